@@ -1,0 +1,1 @@
+//! An optimizing compiler: fast code, compiled quickly.

@@ -1,0 +1,407 @@
+//! A function: its instructions, blocks and side tables.
+
+use std::ops::{Index, IndexMut, Range};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::{Handle, InlinedCall, Inst, Op, Position, RegionSet, Signature, Table, Type, Value, handle};
+
+handle! {
+    /// A basic block.
+    pub Block, "b"
+}
+handle! {
+    /// A function of the module, numbered by the front door.
+    pub Symbol, "f"
+}
+handle! {
+    /// Memory in the function's frame.
+    pub Slot, "s"
+}
+
+pub type ValueList = SmallVec<[Value; 4]>;
+
+/// A way out of a block, with the values for its target's parameters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub target: Block,
+    pub args: ValueList,
+    /// A hint that the edge is rarely taken.
+    pub unlikely: bool,
+}
+
+impl Edge {
+    #[inline]
+    pub fn new(target: Block, args: &[Value]) -> Self {
+        Self { target, args: ValueList::from_slice(args), unlikely: false }
+    }
+
+    pub fn unlikely(self) -> Self {
+        Self { unlikely: true, ..self }
+    }
+}
+
+impl From<Block> for Edge {
+    #[inline]
+    fn from(target: Block) -> Self {
+        Self { target, args: ValueList::new(), unlikely: false }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub params: ValueList,
+    /// The instructions in order. The last one, and no other, is a terminator.
+    pub insts: SmallVec<[Value; 8]>,
+    /// The terminator's edges. Several may have one target.
+    pub edges: SmallVec<[Edge; 2]>,
+}
+
+impl BlockData {
+    #[inline]
+    pub fn terminator(&self) -> Value {
+        *self.insts.last().expect("a reachable block ends in a terminator")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    Direct(Symbol),
+    /// The address is the call's last operand.
+    Indirect,
+}
+
+/// What a call knows besides its operands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CallSite {
+    pub callee: Callee,
+    pub signature: Arc<Signature>,
+    /// The callee runs with a context given as an operand, and the caller's own is restored afterwards.
+    pub switches_context: bool,
+    /// The regions that the callee may write.
+    pub writes: RegionSet,
+}
+
+impl CallSite {
+    pub fn new(callee: Callee, signature: Arc<Signature>) -> Self {
+        Self { callee, signature, switches_context: false, writes: RegionSet::ALL }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackSlot {
+    pub size: u32,
+    /// A power of two, at most 16.
+    pub align: u32,
+}
+
+/// Only what the entry block reaches is part of the function; passes leave the rest where it lies.
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub signature: Arc<Signature>,
+    pub blocks: Table<Block, BlockData>,
+    pub slots: Table<Slot, StackSlot>,
+    pub inlined: Vec<InlinedCall>,
+    insts: Table<Value, Inst>,
+    positions: Table<Value, Position>,
+    constants: FxHashMap<Inst, Value>,
+    vectors: Vec<u128>,
+    vector_values: FxHashMap<u128, Value>,
+    operand_lists: Vec<Value>,
+    call_sites: Vec<CallSite>,
+    switch_tables: Vec<Vec<u32>>,
+}
+
+impl Function {
+    /// The block that runs first. Its parameters are the function's, and no edge leads to it.
+    pub const ENTRY: Block = Block(0);
+
+    /// A function with an empty entry block.
+    pub fn new(name: impl Into<String>, signature: Arc<Signature>) -> Self {
+        let mut func = Self {
+            name: name.into(),
+            signature: signature.clone(),
+            blocks: Table::default(),
+            slots: Table::default(),
+            inlined: Vec::new(),
+            insts: Table::default(),
+            positions: Table::default(),
+            constants: FxHashMap::default(),
+            vectors: Vec::new(),
+            vector_values: FxHashMap::default(),
+            operand_lists: Vec::new(),
+            call_sites: Vec::new(),
+            switch_tables: Vec::new(),
+        };
+        func.reset(signature);
+        func
+    }
+
+    /// Leaves only an empty entry block, but keeps the name and the allocations.
+    pub fn reset(&mut self, signature: Arc<Signature>) {
+        self.blocks.clear();
+        self.slots.clear();
+        self.inlined.clear();
+        self.insts.clear();
+        self.positions.clear();
+        // Clearing a map takes time in proportion to its capacity, which one large function must not leave behind.
+        self.constants.clear();
+        self.constants.shrink_to(256);
+        self.vectors.clear();
+        self.vector_values = FxHashMap::default();
+        self.operand_lists.clear();
+        self.call_sites.clear();
+        self.switch_tables.clear();
+        self.add_block();
+        for &ty in &signature.params {
+            self.add_param(Self::ENTRY, ty);
+        }
+        self.signature = signature;
+    }
+
+    #[inline]
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let param = self.create(Inst::new(Op::Param, ty, &[]), Position::default());
+        self.blocks[block].params.push(param);
+        param
+    }
+
+    /// Makes an instruction that is not yet in any block.
+    #[inline]
+    pub fn create(&mut self, inst: Inst, position: Position) -> Value {
+        self.positions.push(position);
+        self.insts.push(inst)
+    }
+
+    #[inline]
+    pub fn append(&mut self, block: Block, inst: Inst, position: Position) -> Value {
+        let value = self.create(inst, position);
+        self.blocks[block].insts.push(value);
+        value
+    }
+
+    /// The size that a table indexed by [`Value`] needs.
+    #[inline]
+    pub fn value_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self.insts[value].ty
+    }
+
+    #[inline]
+    pub fn position(&self, value: Value) -> Position {
+        self.positions[value]
+    }
+
+    pub fn set_position(&mut self, value: Value, position: Position) {
+        self.positions[value] = position;
+    }
+
+    #[inline]
+    fn intern(&mut self, inst: Inst) -> Value {
+        *self.constants.entry(inst).or_insert_with(|| {
+            self.positions.push(Position::default());
+            self.insts.push(inst)
+        })
+    }
+
+    /// The one value for a scalar constant. A float is given by its bits.
+    #[inline]
+    pub fn constant(&mut self, ty: Type, bits: i64) -> Value {
+        let bits = ty.canonical(bits);
+        self.intern(Inst::raw(Op::Const, ty, 0, [bits as u32, (bits >> 32) as u32, 0]))
+    }
+
+    pub fn vector_constant(&mut self, bits: u128) -> Value {
+        *self.vector_values.entry(bits).or_insert_with(|| {
+            self.vectors.push(bits);
+            self.positions.push(Position::default());
+            self.insts.push(Inst::raw(Op::VConst, Type::V128, 0, [0, 0, self.vectors.len() as u32 - 1]))
+        })
+    }
+
+    pub fn zero(&mut self, ty: Type) -> Value {
+        if ty == Type::V128 { self.vector_constant(0) } else { self.constant(ty, 0) }
+    }
+
+    pub fn context(&mut self) -> Value {
+        self.intern(Inst::new(Op::Context, Type::I64, &[]))
+    }
+
+    pub fn symbol_address(&mut self, symbol: Symbol) -> Value {
+        self.intern(Inst::raw(Op::SymbolAddress, Type::I64, 0, [0, 0, symbol.0]))
+    }
+
+    pub fn slot_address(&mut self, slot: Slot) -> Value {
+        self.intern(Inst::raw(Op::SlotAddress, Type::I64, 0, [0, 0, slot.0]))
+    }
+
+    /// The value of an integer constant, sign-extended.
+    #[inline]
+    pub fn int_constant(&self, value: Value) -> Option<i64> {
+        let inst = &self.insts[value];
+        (inst.op == Op::Const && inst.ty.is_int()).then(|| inst.constant_bits())
+    }
+
+    pub fn vector_bits(&self, value: Value) -> Option<u128> {
+        let inst = &self.insts[value];
+        (inst.op == Op::VConst).then(|| self.vectors[inst.words[2].index()])
+    }
+
+    fn listed_inst(&mut self, op: Op, operands: &[Value], extra: usize) -> Inst {
+        let start = Value::new(self.operand_lists.len());
+        self.operand_lists.extend_from_slice(operands);
+        Inst { op, ty: Type::Void, detail: 0, words: [start, Value::new(self.operand_lists.len()), Value::new(extra)] }
+    }
+
+    /// A `call`, `tail_call` or `try_call`, for one use: copies of it would share their operands.
+    pub fn call_inst(&mut self, op: Op, site: CallSite, operands: &[Value]) -> Inst {
+        self.call_sites.push(site);
+        self.listed_inst(op, operands, self.call_sites.len() - 1)
+    }
+
+    /// A `return`, for one use.
+    pub fn return_inst(&mut self, results: &[Value]) -> Inst {
+        self.listed_inst(Op::Return, results, 0)
+    }
+
+    /// A `switch`, for one use. `table` holds indices into the block's edges, and names each at least once.
+    pub fn switch_inst(&mut self, index: Value, table: Vec<u32>) -> Inst {
+        self.switch_tables.push(table);
+        Inst::raw(Op::Switch, Type::Void, 0, [index.0, 0, self.switch_tables.len() as u32 - 1])
+    }
+
+    #[inline]
+    pub fn call_site(&self, call: Value) -> &CallSite {
+        &self.call_sites[self.insts[call].words[2].index()]
+    }
+
+    pub fn switch_table(&self, switch: Value) -> &[u32] {
+        &self.switch_tables[self.insts[switch].words[2].index()]
+    }
+
+    /// The index of the edge that a `switch` takes for a known operand.
+    pub fn switch_choice(&self, switch: Value, index: u32) -> usize {
+        let table = self.switch_table(switch);
+        table[(index as usize).min(table.len() - 1)] as usize
+    }
+
+    /// An instruction's operands. The arguments on a terminator's edges are not among them.
+    #[inline]
+    pub fn operands(&self, value: Value) -> &[Value] {
+        let inst = &self.insts[value];
+        if inst.op.has_operand_list() { &self.operand_lists[list_range(inst)] } else { inst.args() }
+    }
+
+    #[inline]
+    pub fn operands_mut(&mut self, value: Value) -> &mut [Value] {
+        let inst = &mut self.insts[value];
+        if inst.op.has_operand_list() { &mut self.operand_lists[list_range(inst)] } else { inst.args_mut() }
+    }
+
+    /// The bytes that a load or store touches.
+    #[inline]
+    pub fn access_bytes(&self, value: Value) -> u32 {
+        let inst = &self.insts[value];
+        inst.op
+            .narrow_bytes()
+            .unwrap_or_else(|| if inst.op.is_store() { self.ty(inst.arg(1)) } else { inst.ty }.bytes())
+    }
+
+    /// Makes `value`, which is no constant, stand for `original`. [`Function::resolve_aliases`] then updates its uses.
+    #[inline]
+    pub fn alias(&mut self, value: Value, original: Value) {
+        debug_assert!(!self.insts[value].op.is_constant() && self.resolve(original) != value);
+        self.insts[value] = Inst::new(Op::Alias, self.ty(value), &[original]);
+    }
+
+    /// The value that `value` stands for.
+    #[inline]
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while self.insts[value].op == Op::Alias {
+            value = self.insts[value].words[0];
+        }
+        value
+    }
+
+    /// Replaces every use of an alias, and drops aliases from the blocks' instructions.
+    pub fn resolve_aliases(&mut self) {
+        let Self { blocks, insts, operand_lists, .. } = self;
+        for block in blocks.values_mut() {
+            block.insts.retain(|value| insts[*value].op != Op::Alias);
+            for &value in &block.insts {
+                let inst = insts[value];
+                if inst.op.has_operand_list() {
+                    operand_lists[list_range(&inst)].iter_mut().for_each(|arg| *arg = shorten_aliases(insts, *arg));
+                }
+                for (index, &arg) in inst.args().iter().enumerate() {
+                    insts[value].words[index] = shorten_aliases(insts, arg);
+                }
+            }
+            for edge in &mut block.edges {
+                edge.args.iter_mut().for_each(|arg| *arg = shorten_aliases(insts, *arg));
+            }
+        }
+    }
+}
+
+#[inline]
+fn list_range(inst: &Inst) -> Range<usize> {
+    inst.words[0].index()..inst.words[1].index()
+}
+
+/// Follows a chain of aliases and halves it, so that long chains are not walked again and again.
+#[inline]
+fn shorten_aliases(insts: &mut Table<Value, Inst>, mut value: Value) -> Value {
+    while insts[value].op == Op::Alias {
+        let next = insts[value].words[0];
+        if insts[next].op != Op::Alias {
+            return next;
+        }
+        insts[value].words[0] = insts[next].words[0];
+        value = insts[next].words[0];
+    }
+    value
+}
+
+impl Index<Value> for Function {
+    type Output = Inst;
+
+    #[inline]
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value]
+    }
+}
+
+impl IndexMut<Value> for Function {
+    #[inline]
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        &mut self.insts[value]
+    }
+}
+
+impl Index<Block> for Function {
+    type Output = BlockData;
+
+    #[inline]
+    fn index(&self, block: Block) -> &BlockData {
+        &self.blocks[block]
+    }
+}
+
+impl IndexMut<Block> for Function {
+    #[inline]
+    fn index_mut(&mut self, block: Block) -> &mut BlockData {
+        &mut self.blocks[block]
+    }
+}

@@ -1,0 +1,27 @@
+//! The SSA form at the centre of the aloop compiler. It knows no target and no front door.
+//!
+//! A [`Function`] is a graph of blocks over one dense array of 16-byte instructions. An instruction and the value
+//! that it yields share one handle, [`Value`]. Blocks take parameters in place of phis. Constants belong to no block.
+
+pub mod analysis;
+mod builder;
+mod effects;
+mod function;
+mod handle;
+mod inst;
+mod op;
+mod position;
+mod signature;
+mod timings;
+mod types;
+
+pub use builder::{Builder, Variable};
+pub use effects::{Access, Effects, Region, RegionSet, TrapCode};
+pub use function::{Block, BlockData, CallSite, Callee, Edge, Function, Slot, StackSlot, Symbol, ValueList};
+pub use handle::{Groups, Handle, Table};
+pub use inst::{Inst, Value};
+pub use op::{Op, OpInfo, Typing};
+pub use position::{InlinedCall, Position};
+pub use signature::{Convention, Signature};
+pub use timings::Timings;
+pub use types::{Lane, Type};

@@ -1,0 +1,1 @@
+//! Executable memory and object files for the aloop compiler.

@@ -1,0 +1,1 @@
+//! The target-independent optimizer of the aloop compiler.

@@ -1,0 +1,1 @@
+//! The rewrite-rule language of the aloop compiler.

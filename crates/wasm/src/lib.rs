@@ -1,0 +1,1 @@
+//! The WebAssembly front door and runtime of the aloop compiler.
