@@ -14,6 +14,7 @@ mod position;
 mod signature;
 mod timings;
 mod types;
+mod verify;
 
 pub use builder::{Builder, Variable};
 pub use effects::{Access, Effects, Region, RegionSet, TrapCode};
@@ -25,3 +26,4 @@ pub use position::{InlinedCall, Position};
 pub use signature::{Convention, Signature};
 pub use timings::Timings;
 pub use types::{Lane, Type};
+pub use verify::{VerifyError, verify};

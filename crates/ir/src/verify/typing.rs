@@ -1,0 +1,96 @@
+//! The types of one instruction's operands and result.
+
+use super::{Check, require};
+use crate::Type::{I32, I64, Ref, V128, Void};
+use crate::{Callee, Convention, Function, Op, Signature, Type, Typing, Value};
+
+pub(super) fn check_signature(signature: &Signature) -> Check {
+    require!(!signature.params.contains(&Void) && !signature.results.contains(&Void), "a signature holds void");
+    require!(signature.convention != Convention::C || signature.results.len() <= 1, "C functions have one result");
+    Ok(())
+}
+
+pub(super) fn check(func: &Function, value: Value) -> Check {
+    let inst = &func[value];
+    let (op, ty) = (inst.op, inst.ty);
+    let operands: Vec<Type> = func.operands(value).iter().map(|&operand| func.ty(operand)).collect();
+    let first = operands.first().copied().unwrap_or(Void);
+    let all_are = |wanted: Type| operands.iter().all(|&operand| operand == wanted);
+    let is_address = matches!(first, I32 | I64 | Ref);
+    require!(!op.has_lane() || op.allows_lane(inst.lane()), "{op} does not work on {} lanes", inst.lane());
+    let fits = match op.info().typing {
+        Typing::Int => ty.is_int() && all_are(ty),
+        Typing::Float => ty.is_float() && all_are(ty),
+        Typing::IntCompare => ty == I32 && all_are(first) && (first.is_int() || first == Ref && op.commutes()),
+        Typing::FloatCompare => ty == I32 && all_are(first) && first.is_float(),
+        Typing::Convert(from, to) => first == from && ty == to,
+        Typing::IntToFloat => first.is_int() && ty.is_float(),
+        Typing::FloatToInt => first.is_float() && ty.is_int(),
+        Typing::Bitcast => first != ty && first.bits() == ty.bits(),
+        Typing::Select => first.is_int() && operands[1..] == [ty, ty],
+        Typing::Vector => ty == V128 && all_are(V128),
+        Typing::VectorShift => ty == V128 && operands == [V128, I32],
+        Typing::VectorTest => ty == I32 && first == V128,
+        Typing::FromLane => ty == V128 && first == inst.lane().scalar(),
+        Typing::ExtractLane => ty == inst.lane().scalar() && first == V128,
+        Typing::InsertLane => ty == V128 && operands == [V128, inst.lane().scalar()],
+        Typing::Load => is_address && fits_width(op, ty),
+        Typing::Store => is_address && ty == Void && fits_width(op, operands[1]),
+        Typing::Special => fits_special(func, value, &operands)?,
+    };
+    let names = || operands.iter().map(|operand| operand.name()).collect::<Vec<_>>().join(", ");
+    require!(fits, "{op} cannot take ({}) and give {ty}", names());
+    check_immediates(func, value)
+}
+
+fn fits_width(op: Op, ty: Type) -> bool {
+    op.narrow_bytes().map_or(ty != Void, |bytes| ty.is_int() && bytes < ty.bytes())
+}
+
+fn fits_special(func: &Function, value: Value, operands: &[Type]) -> Result<bool, String> {
+    let inst = &func[value];
+    let ty = inst.ty;
+    Ok(match inst.op {
+        Op::Const => !matches!(ty, Void | V128) && (ty != Ref || inst.constant_bits() == 0),
+        Op::VConst => ty == V128,
+        Op::Context | Op::SymbolAddress | Op::SlotAddress | Op::Caught => ty == I64,
+        Op::TrapIf | Op::Branch => ty == Void && operands[0].is_int(),
+        Op::Switch => ty == Void && operands == [I32],
+        Op::Return => ty == Void && operands == func.signature.results,
+        Op::Result => func.call_site(inst.arg(0)).signature.results.get(inst.result_index() as usize) == Some(&ty),
+        Op::Call | Op::TailCall | Op::TryCall => {
+            let site = func.call_site(value);
+            let callee = &site.signature;
+            check_signature(callee)?;
+            let is_internal = |signature: &Signature| signature.convention == Convention::Internal;
+            let can_replace = is_internal(callee) && is_internal(&func.signature);
+            require!(
+                inst.op != Op::TailCall || can_replace && callee.results == func.signature.results,
+                "a tail call needs the internal convention and the same results on both sides"
+            );
+            let extra = usize::from(site.switches_context) + usize::from(site.callee == Callee::Indirect);
+            ty == Void && operands.iter().eq(callee.params.iter().chain(&[I64, I64][..extra]))
+        }
+        _ => ty == Void,
+    })
+}
+
+fn check_immediates(func: &Function, value: Value) -> Check {
+    let inst = &func[value];
+    match inst.op {
+        Op::VExtract | Op::VInsert => {
+            require!(u32::from(inst.lane_index()) < inst.lane().count(V128), "there is no lane {}", inst.lane_index());
+        }
+        Op::VShuffle => require!(
+            func.vector_bits(inst.arg(2)).is_some_and(|bits| bits.to_le_bytes().iter().all(|&byte| byte < 32)),
+            "a shuffle needs a constant whose bytes are below 32"
+        ),
+        op if op.is_load() || op.is_store() => {
+            let access = inst.access();
+            require!(func.ty(inst.arg(0)) != I32 || inst.offset() >= 0, "an i32 address has a negative offset");
+            require!(op.is_load() || !access.is_constant(), "a store cannot write constant memory");
+        }
+        _ => {}
+    }
+    Ok(())
+}
