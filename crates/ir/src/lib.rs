@@ -6,12 +6,15 @@
 pub mod analysis;
 mod builder;
 mod effects;
+pub mod eval;
 mod function;
 mod handle;
 mod inst;
+pub mod interpret;
 mod op;
 mod position;
 mod signature;
+pub mod text;
 mod timings;
 mod types;
 mod verify;

@@ -1,0 +1,48 @@
+//! The text form, which `docs/ir.md` describes.
+//!
+//! A [`Function`](crate::Function) prints with its blocks and values numbered in order, so that equal functions
+//! print alike. With `{:#}` it prints its own handles, which are the ones that errors name.
+
+mod lex;
+mod parse;
+mod print;
+
+pub use parse::parse;
+
+use crate::{Function, Inst, Op, Type, Typing};
+
+/// The first line of a file. The number changes whenever an older text would be misread.
+pub const HEADER: &str = "aloop-ir 1";
+
+/// A mistake in the text. Lines and columns count from one.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{line}:{column}: {message}")]
+pub struct ParseError {
+    pub line: u32,
+    pub column: u32,
+    pub message: String,
+}
+
+/// A whole file, which [`parse`] reads back.
+pub fn print<'a>(functions: impl IntoIterator<Item = &'a Function>) -> String {
+    functions.into_iter().fold(format!("{HEADER}\n"), |text, func| text + "\n" + &func.to_string())
+}
+
+/// The result's type, if the text need not state it.
+fn implied_type(func: &Function, inst: &Inst) -> Option<Type> {
+    Some(match inst.op.info().typing {
+        Typing::Int | Typing::Float => func.ty(inst.arg(0)),
+        Typing::Select => func.ty(inst.arg(1)),
+        Typing::IntCompare | Typing::FloatCompare | Typing::VectorTest => Type::I32,
+        Typing::Convert(_, to) => to,
+        Typing::Vector | Typing::VectorShift | Typing::FromLane | Typing::InsertLane => Type::V128,
+        Typing::ExtractLane => inst.lane().scalar(),
+        Typing::IntToFloat | Typing::FloatToInt | Typing::Bitcast | Typing::Load => return None,
+        Typing::Special if inst.op == Op::Caught => Type::I64,
+        Typing::Special if inst.op == Op::Result => {
+            let call = Some(inst.arg(0)).filter(|&call| func[call].op.is_call())?;
+            *func.call_site(call).signature.results.get(inst.result_index() as usize)?
+        }
+        Typing::Store | Typing::Special => Type::Void,
+    })
+}
