@@ -118,7 +118,7 @@ impl Rights {
         let socket = stream | Self::SOCK_SHUTDOWN | Self::SOCK_ACCEPT;
         let placed = Self::FD_SEEK | Self::FD_TELL | Self::FD_ADVISE | Self::FD_ALLOCATE | Self::FD_FILESTAT_SET_SIZE;
         match filetype {
-            Filetype::Directory => Self::all() - socket - placed | any,
+            Filetype::Directory => (Self::all() - socket - placed) | any,
             Filetype::RegularFile | Filetype::BlockDevice | Filetype::CharacterDevice => {
                 stream | placed | Self::FD_FILESTAT_SET_TIMES
             }
