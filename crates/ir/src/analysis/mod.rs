@@ -6,8 +6,10 @@ mod cfg;
 mod dominators;
 mod live_masks;
 mod loops;
+mod post_dominators;
 
 pub use cfg::{Cfg, Predecessor};
 pub use dominators::Dominators;
 pub use live_masks::LiveMasks;
 pub use loops::{Loop, LoopData, Loops};
+pub use post_dominators::PostDominators;
