@@ -1,7 +1,17 @@
 //! The target-independent optimizer of the aloop compiler. It knows no instruction set: it asks [`Costs`].
 
+mod alias;
+mod blocks;
+mod cost;
+mod dead_code;
+mod graph;
+mod loops;
 mod options;
+mod parameters;
 mod pipeline;
+mod schedule;
+mod selects;
+mod simplify;
 
 use aloop_ir::{Function, Symbol};
 

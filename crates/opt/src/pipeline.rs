@@ -2,28 +2,93 @@
 
 use aloop_ir::{Function, Timings};
 
-use crate::{Callees, Level, OptError, Options};
+use crate::graph::Graph;
+use crate::{Callees, Costs, Level, OptError, Options};
+use crate::{blocks, dead_code, loops, parameters, schedule, selects, simplify};
 
 struct Pass {
     name: &'static str,
-    run: fn(&mut Function, &dyn Callees),
+    /// Whether there may be work for it. It clears the flag that it reads.
+    is_due: fn(&mut Due) -> bool,
+    run: fn(&mut Function, &mut Context<'_>),
 }
 
-const PIPELINE: &[Pass] = &[];
+const fn always(name: &'static str, run: fn(&mut Function, &mut Context<'_>)) -> Pass {
+    Pass { name, is_due: |_| true, run }
+}
+
+const fn with_loops(name: &'static str, run: fn(&mut Function, &mut Context<'_>)) -> Pass {
+    Pass { name, is_due: |due| due.loops, run }
+}
+
+const BLOCKS: Pass = Pass { name: "blocks", is_due: |due| std::mem::take(&mut due.blocks), run: blocks::run };
+const PARAMETERS: Pass = Pass { name: "parameters", is_due: |due| due.simplify, run: parameters::run };
+const SIMPLIFY: Pass = Pass { name: "simplify", is_due: |due| std::mem::take(&mut due.simplify), run: simplify::run };
+const DEAD_CODE: Pass =
+    Pass { name: "dead-code", is_due: |due| std::mem::take(&mut due.dead_code), run: dead_code::run };
+
+const PIPELINE: &[Pass] = &[
+    BLOCKS,
+    PARAMETERS,
+    SIMPLIFY,
+    DEAD_CODE,
+    BLOCKS,
+    always("selects", selects::run),
+    BLOCKS,
+    with_loops("preheaders", loops::preheaders::run),
+    with_loops("hoist", loops::hoist::run),
+    PARAMETERS,
+    SIMPLIFY,
+    DEAD_CODE,
+    BLOCKS,
+    always("schedule", schedule::run),
+];
 
 /// The passes in the order in which they run. Some run more than once.
 pub fn pass_names() -> impl Iterator<Item = &'static str> {
     PIPELINE.iter().map(|pass| pass.name)
 }
 
+/// The cleaning that earlier passes have asked for.
+pub(crate) struct Due {
+    pub blocks: bool,
+    pub simplify: bool,
+    pub dead_code: bool,
+    /// False once the function is known to have no loop.
+    pub loops: bool,
+}
+
+/// What a pass gets besides the function.
+pub(crate) struct Context<'a> {
+    pub costs: Costs,
+    #[expect(dead_code)]
+    pub callees: &'a dyn Callees,
+    pub graph: &'a mut Graph,
+    pub scratch: &'a mut Scratch,
+    pub due: Due,
+}
+
+/// Allocations that are kept from one function to the next. They carry no meaning between passes.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    pub blocks: blocks::Scratch,
+    pub parameters: parameters::Scratch,
+    pub simplify: simplify::Scratch,
+    pub dead_code: dead_code::Scratch,
+    pub hoist: loops::hoist::Scratch,
+    pub schedule: schedule::Scratch,
+}
+
 /// Optimizes functions one after another, reusing its memory. Each thread has its own.
 pub struct Optimizer {
     options: Options,
+    graph: Graph,
+    scratch: Scratch,
 }
 
 impl Optimizer {
     pub fn new(options: Options) -> Self {
-        Self { options }
+        Self { options, graph: Graph::default(), scratch: Scratch::default() }
     }
 
     /// Improves a valid function. It fails only if [`Options::verify`] is set.
@@ -33,20 +98,24 @@ impl Optimizer {
         callees: &dyn Callees,
         timings: &mut Timings,
     ) -> Result<(), OptError> {
-        self.check(func, "input")?;
-        if self.options.level == Level::O0 || !self.options.bisect.allows_function(&func.name) {
+        let Self { options, graph, scratch } = self;
+        let check = |func: &Function, pass| match options.verify {
+            true => aloop_ir::verify(func).map_err(|error| OptError { pass, error }),
+            false => Ok(()),
+        };
+        check(func, "input")?;
+        if options.level == Level::O0 || !options.bisect.allows_function(&func.name) {
             return Ok(());
         }
+        graph.invalidate();
+        let due = Due { blocks: true, simplify: true, dead_code: true, loops: func.blocks.len() > 1 };
+        let mut cx = Context { costs: options.costs, callees, graph, scratch, due };
         for (row, pass) in PIPELINE.iter().enumerate() {
-            if self.options.bisect.allows_pass(row, pass.name) {
-                timings.measure(pass.name, || (pass.run)(func, callees));
-                self.check(func, pass.name)?;
+            if options.bisect.allows_pass(row, pass.name) && (pass.is_due)(&mut cx.due) {
+                timings.measure(pass.name, || (pass.run)(func, &mut cx));
+                check(func, pass.name)?;
             }
         }
         Ok(())
-    }
-
-    fn check(&self, func: &Function, pass: &'static str) -> Result<(), OptError> {
-        if self.options.verify { aloop_ir::verify(func).map_err(|error| OptError { pass, error }) } else { Ok(()) }
     }
 }

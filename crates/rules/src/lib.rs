@@ -41,13 +41,16 @@
 //! [`RuleSet::to_rust`] gives one function, `apply(cx: &mut Host, root: Value, inst: Inst) -> Option<_>`. The module
 //! that includes it supplies the type `Host` and imports `Inst`, `Op`, `Type`, `Lane` and `Value`. Every host has
 //! `inspect(Value) -> Inst`, which shows an operand to the patterns. A [`Purpose::Simplify`] host also has
-//! `build(Inst) -> Value` and `constant(Type, i64) -> Value`. A [`Purpose::Select`] host has
+//! `build(Inst) -> Value` and `constant(Type, i64) -> Value`, and keeps a constant on the right of an operation
+//! that commutes. A [`Purpose::Select`] host has
 //! `emit(Form, &[Input]) -> Input`, where `Input` has the variants `Value` (used once), `Shared` and `Immediate`.
 
 mod parse;
 mod rust;
 pub mod syntax;
 pub mod typing;
+
+use std::path::{Path, PathBuf};
 
 use syntax::{Declarations, Kind, Rule};
 
@@ -87,6 +90,25 @@ pub struct RuleSet {
 impl RuleSet {
     pub fn new(purpose: Purpose) -> Self {
         Self { purpose, declarations: Declarations::default(), rules: Vec::new() }
+    }
+
+    /// Reads the `.rules` files in a folder, in the order of their names.
+    pub fn from_folder(purpose: Purpose, folder: &Path) -> Result<Self, RuleError> {
+        let unreadable = |path: &Path, error: std::io::Error| RuleError {
+            file: path.display().to_string(),
+            line: 0,
+            message: error.to_string(),
+        };
+        let listing = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<PathBuf> = listing.map_err(|error| unreadable(folder, error))?;
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == "rules"));
+        paths.sort();
+        let mut set = Self::new(purpose);
+        for path in &paths {
+            let text = std::fs::read_to_string(path).map_err(|error| unreadable(path, error))?;
+            set.add_file(&path.file_name().unwrap_or_default().to_string_lossy(), &text)?;
+        }
+        Ok(set)
     }
 
     /// Lets selection rules use the host's `Form::Name` as `name`.

@@ -66,6 +66,8 @@ pub(crate) fn instances(rule: &Rule, purpose: Purpose, declarations: &Declaratio
         return Err("a pattern must be an operation".into());
     }
     checker.pattern(&rule.pattern)?;
+    // The result may tie together types that the matched code does not, so each is still tested.
+    let deciding: Vec<Node> = (0..checker.pattern_nodes).filter(|&node| checker.class[node] == node).collect();
     rule.guard.iter().try_for_each(|guard| checker.expression(guard))?;
     for step in &rule.steps {
         checker.term(&step.term)?;
@@ -78,7 +80,7 @@ pub(crate) fn instances(rule: &Rule, purpose: Purpose, declarations: &Declaratio
     if let (Purpose::Simplify, Some(result)) = (purpose, rule.steps.last()) {
         checker.same(rule.pattern.node, result.term.node);
     }
-    checker.enumerate()
+    checker.enumerate(&deciding)
 }
 
 impl Checker<'_> {
@@ -235,9 +237,8 @@ impl Checker<'_> {
         if all_fit { Ok(()) } else { Err(format!("`{name}` takes {kinds:?}")) }
     }
 
-    fn enumerate(&self) -> Checked<Vec<Instance>> {
+    fn enumerate(&self, deciding: &[Node]) -> Checked<Vec<Instance>> {
         let mut assignments = vec![vec![Type::Void; self.class.len()]];
-        let mut deciding = Vec::new();
         for class in (0..self.class.len()).filter(|&node| self.class[node] == node) {
             let allowed = self.allowed[class];
             if class >= self.pattern_nodes && self.purpose == Purpose::Select {
@@ -245,9 +246,7 @@ impl Checker<'_> {
             }
             let by_bitcast =
                 self.bitcasts.iter().any(|&(to, from)| [self.class[to], self.class[from]].contains(&class));
-            if class < self.pattern_nodes {
-                deciding.push(class);
-            } else if allowed.members().count() > 1 && !by_bitcast {
+            if class >= self.pattern_nodes && allowed.members().count() > 1 && !by_bitcast {
                 return Err("a type in the result is not determined: add a suffix".into());
             }
             let assign = |types: &Vec<Type>, ty| {
@@ -261,7 +260,7 @@ impl Checker<'_> {
             return Err("no types suit this rule".into());
         }
         let names: BTreeMap<_, _> = self.names.iter().map(|(name, found)| (name.clone(), found.0)).collect();
-        let instance = |types| Instance { types, deciding: deciding.clone(), names: names.clone() };
+        let instance = |types| Instance { types, deciding: deciding.to_vec(), names: names.clone() };
         Ok(assignments.into_iter().map(instance).collect())
     }
 }

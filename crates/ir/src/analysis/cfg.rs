@@ -103,6 +103,25 @@ impl Cfg {
         &self.predecessors[block]
     }
 
+    /// Exchanges the two edges of a reachable block. This and every analysis made from it stay valid.
+    pub fn swap_edges(&mut self, func: &mut Function, block: Block) {
+        let edges = &mut func[block].edges;
+        edges.swap(0, 1);
+        if edges[0].target != edges[1].target {
+            for (edge, index) in edges.iter().zip(0..) {
+                let predecessors = &mut self.predecessors[edge.target];
+                let place = predecessors.partition_point(|other| self.rank[other.block] < self.rank[block]);
+                predecessors[place].edge = index;
+            }
+        }
+    }
+
+    /// Whether an edge leads to `block` from itself or from later in the order, which makes it a loop's header.
+    #[inline]
+    pub fn is_header(&self, block: Block) -> bool {
+        self.predecessors[block].last().is_some_and(|last| self.rank[last.block] >= self.rank[block])
+    }
+
     pub(super) fn block_count(&self) -> usize {
         self.rank.len()
     }

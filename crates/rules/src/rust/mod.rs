@@ -42,6 +42,9 @@ pub(crate) fn generate(set: &RuleSet) -> String {
     for typed in &set.rules {
         let mut seen = Vec::new();
         for pattern in arrangements(&typed.rule.pattern) {
+            if set.purpose == Purpose::Simplify && has_constant_on_left(&pattern) {
+                continue;
+            }
             for instance in &typed.instances {
                 let mut matching = Matching::default();
                 matching.add(&pattern, "", instance);
@@ -78,6 +81,12 @@ fn arrangements(pattern: &Pattern) -> Vec<Pattern> {
         lists.extend(lists.clone().into_iter().map(|list| list.into_iter().rev().collect()));
     }
     lists.into_iter().map(|list| Pattern { shape: Shape::Operation(*op, list), ..pattern.clone() }).collect()
+}
+
+fn has_constant_on_left(pattern: &Pattern) -> bool {
+    let Shape::Operation(op, operands) = &pattern.shape else { return false };
+    let is_constant = |index: usize| matches!(operands[index].shape, Shape::Constant | Shape::Integer(_));
+    op.commutes() && is_constant(0) && !is_constant(1) || operands.iter().any(has_constant_on_left)
 }
 
 impl Matching {

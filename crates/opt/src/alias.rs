@@ -1,0 +1,61 @@
+//! Whether two accesses touch the same bytes.
+
+use aloop_ir::{Function, Inst, Op, Region, Type, Value};
+
+/// The bytes that a load or store touches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Location {
+    pub region: Region,
+    pub address: Value,
+    pub offset: i32,
+    pub bytes: u32,
+    /// The address without the constant that is added to it; none if all of it is constant.
+    base: Option<Value>,
+    /// That constant and the offset. Their sum is right modulo 2^32, whether or not the addition wraps.
+    displacement: u32,
+    is_absolute: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Overlap {
+    None,
+    SameStart,
+    Unknown,
+}
+
+impl Location {
+    #[inline]
+    pub fn of(func: &Function, access: &Inst) -> Self {
+        let (address, offset) = (access.arg(0), access.offset());
+        let inst = &func[address];
+        let (base, added) = match inst.op {
+            Op::Const => (None, inst.constant_bits()),
+            Op::Add => func.int_constant(inst.arg(1)).map_or((Some(address), 0), |added| (Some(inst.arg(0)), added)),
+            _ => (Some(address), 0),
+        };
+        let ty = if access.op.is_store() { func.ty(access.arg(1)) } else { access.ty };
+        Self {
+            region: access.access().region(),
+            address,
+            offset,
+            bytes: access.op.narrow_bytes().unwrap_or(ty.bytes()),
+            base,
+            displacement: (added as u32).wrapping_add_signed(offset),
+            is_absolute: inst.ty != Type::I32,
+        }
+    }
+
+    #[inline]
+    pub fn overlap(&self, other: &Self) -> Overlap {
+        let ahead = other.displacement.wrapping_sub(self.displacement);
+        let are_apart = ahead >= self.bytes && ahead.wrapping_neg() >= other.bytes;
+        if self.region != other.region || are_apart && self.base == other.base && self.is_absolute == other.is_absolute
+        {
+            Overlap::None
+        } else if self.address == other.address && self.offset == other.offset {
+            Overlap::SameStart
+        } else {
+            Overlap::Unknown
+        }
+    }
+}
