@@ -14,6 +14,10 @@ impl Timings {
         Self { enabled, totals: Vec::new() }
     }
 
+    pub fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+
     #[inline]
     pub fn measure<T>(&mut self, name: &'static str, work: impl FnOnce() -> T) -> T {
         let start = self.enabled.then(Instant::now);

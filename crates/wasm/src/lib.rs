@@ -1,3 +1,31 @@
 //! The WebAssembly front door and runtime of the aloop compiler.
+//!
+//! | module | its job |
+//! |---|---|
+//! | `decode` | validates a module, and reads its declarations into `info` |
+//! | `translate` | turns each function into IR |
+//! | `compile` | runs the pipeline on all threads, and links an [`Artifact`] |
+//! | `abi` | what generated code and the runtime agree on |
+//! | `runtime` | instances, memories, tables, calls, traps and exceptions |
+//! | `api` | the types that the `aloop` crate publishes |
+//! | [`wasi`], [`wast`] | the system interface, and the runner of test scripts |
 
+mod abi;
+mod api;
+mod compile;
+mod decode;
+mod error;
+mod info;
+mod runtime;
+mod translate;
+mod types;
 pub mod wasi;
+pub mod wast;
+
+pub use aloop_codegen::Cpu;
+pub use api::{
+    AsStore, Caller, Exception, Extern, Func, FuncType, Global, Imports, Instance, Limits, Memory, Module, Store,
+    Table, Tag, ValType, Value,
+};
+pub use compile::{Artifact, FunctionSymbol, OptLevel, Options, Progress, ir_text};
+pub use error::{Backtrace, Error, ErrorKind, Frame, Location, Trap};

@@ -1,0 +1,146 @@
+//! Address space from the operating system. No page is ever writable and executable at once.
+
+#![allow(unsafe_code)]
+
+use std::io;
+use std::ops::Range;
+use std::ptr;
+
+/// A multiple of the page size of every supported system.
+pub const PAGE_BYTES: usize = 64 << 10;
+
+/// Reserved address space, of which one range can be read and written. Touching the rest faults.
+#[derive(Debug)]
+pub struct Mapping {
+    address: usize,
+    len: usize,
+    open: Range<usize>,
+}
+
+impl Mapping {
+    /// Reserves at least `len` bytes, none of them open. The range that opens will begin at the offset `guard`, a
+    /// multiple of [`PAGE_BYTES`].
+    pub fn reserve(len: usize, guard: usize) -> io::Result<Self> {
+        let len = len.max(1).checked_next_multiple_of(PAGE_BYTES).ok_or(io::ErrorKind::OutOfMemory)?;
+        assert!(guard <= len && guard.is_multiple_of(PAGE_BYTES));
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new anonymous mapping, placed by the system, overlaps nothing.
+        let start = unsafe { libc::mmap(ptr::null_mut(), len, libc::PROT_NONE, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self { address: start.expose_provenance(), len, open: guard..guard })
+    }
+
+    /// Zeroed, open memory of at least `len` bytes above `guard` bytes that fault.
+    pub fn guarded(len: usize, guard: usize) -> io::Result<Self> {
+        let mut mapping = Self::reserve(len.saturating_add(guard), guard)?;
+        mapping.extend(mapping.len - guard)?;
+        Ok(mapping)
+    }
+
+    /// Opens `more` zeroed bytes, a multiple of [`PAGE_BYTES`], after those that are open.
+    pub fn extend(&mut self, more: usize) -> io::Result<()> {
+        if more > self.len - self.open.end {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        self.protect(self.open.end..self.open.end + more, libc::PROT_READ | libc::PROT_WRITE)?;
+        self.open.end += more;
+        Ok(())
+    }
+
+    fn protect(&mut self, range: Range<usize>, protection: i32) -> io::Result<()> {
+        // SAFETY: the range is within this mapping, and `&mut self` shows that no slice of it is alive.
+        match unsafe { libc::mprotect(self.pointer(range.start).cast(), range.len(), protection) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    fn pointer(&self, offset: usize) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.address + offset)
+    }
+
+    /// The addresses of the whole reservation.
+    #[inline]
+    pub fn reserved(&self) -> Range<usize> {
+        self.address..self.address + self.len
+    }
+
+    /// The addresses that can be read and written.
+    #[inline]
+    pub fn open(&self) -> Range<usize> {
+        self.address + self.open.start..self.address + self.open.end
+    }
+
+    #[inline]
+    fn is_open(&self, address: usize, len: usize) -> bool {
+        let open = self.open();
+        open.start <= address && address <= open.end && len <= open.end - address
+    }
+
+    /// The bytes at an address, if all of them are open.
+    #[inline]
+    pub fn bytes(&self, address: usize, len: usize) -> Option<&[u8]> {
+        // SAFETY: open bytes are initialized, and stay mapped while `self` is borrowed.
+        self.is_open(address, len)
+            .then(|| unsafe { std::slice::from_raw_parts(self.pointer(address - self.address), len) })
+    }
+
+    #[inline]
+    pub fn bytes_mut(&mut self, address: usize, len: usize) -> Option<&mut [u8]> {
+        // SAFETY: as in `bytes`, and the borrow is exclusive.
+        self.is_open(address, len)
+            .then(|| unsafe { std::slice::from_raw_parts_mut(self.pointer(address - self.address), len) })
+    }
+
+    /// The native word at an address, if it is open.
+    #[inline]
+    pub fn word(&self, address: usize) -> Option<usize> {
+        self.bytes(address, size_of::<usize>())?.try_into().ok().map(usize::from_ne_bytes)
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and nothing borrows it.
+        unsafe { libc::munmap(self.pointer(0).cast(), self.len) };
+    }
+}
+
+/// Machine code that can run and cannot be written.
+#[derive(Debug)]
+pub struct ExecutableMemory(Mapping);
+
+impl ExecutableMemory {
+    pub fn new(code: &[u8]) -> io::Result<Self> {
+        let mut mapping = Mapping::guarded(code.len(), 0)?;
+        mapping.bytes_mut(mapping.address, code.len()).expect("the mapping was made to fit").copy_from_slice(code);
+        mapping.protect(0..mapping.len, libc::PROT_READ | libc::PROT_EXEC)?;
+        Ok(Self(mapping))
+    }
+
+    #[inline]
+    pub fn addresses(&self) -> Range<usize> {
+        self.0.reserved()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_open_bytes_are_lent() {
+        let mut mapping = Mapping::reserve(3 * PAGE_BYTES, PAGE_BYTES).unwrap();
+        let start = mapping.open().start;
+        assert_eq!(mapping.bytes(start, 1), None);
+        mapping.extend(PAGE_BYTES).unwrap();
+        mapping.bytes_mut(start + PAGE_BYTES - 8, 8).unwrap().fill(0xff);
+        assert_eq!(mapping.word(start + PAGE_BYTES - 8), Some(usize::MAX));
+        assert_eq!(mapping.word(start + PAGE_BYTES - 7), None);
+        assert_eq!(mapping.bytes(start - 1, 1), None);
+        assert_eq!(mapping.bytes(start, usize::MAX), None);
+        assert!(mapping.extend(2 * PAGE_BYTES).is_err());
+    }
+}
