@@ -64,6 +64,7 @@
 #![warn(missing_docs)]
 
 pub use aloop_wasm::{
-    AsStore, Backtrace, Caller, Cpu, Error, ErrorKind, Exception, Extern, Frame, Func, FuncType, Global, Imports,
-    Instance, Limits, Location, Memory, Module, OptLevel, Options, Progress, Store, Table, Tag, Trap, ValType, Value,
+    AsStore, Backtrace, Caller, Capture, Cpu, Error, ErrorKind, Exception, Extern, Frame, Func, FuncType, Global,
+    Imports, Instance, Limits, Location, Memory, Module, OptLevel, Options, Progress, Store, Table, Tag, Trap, ValType,
+    Value, Wasi,
 };

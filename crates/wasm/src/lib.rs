@@ -8,7 +8,7 @@
 //! | `abi` | what generated code and the runtime agree on |
 //! | `runtime` | instances, memories, tables, calls, traps and exceptions |
 //! | `api` | the types that the `aloop` crate publishes |
-//! | [`wasi`], [`wast`] | the system interface, and the runner of test scripts |
+//! | `wasi`, [`wast`] | the system interface, and the runner of test scripts |
 
 mod abi;
 mod api;
@@ -19,13 +19,13 @@ mod info;
 mod runtime;
 mod translate;
 mod types;
-pub mod wasi;
+mod wasi;
 pub mod wast;
 
 pub use aloop_codegen::Cpu;
 pub use api::{
-    AsStore, Caller, Exception, Extern, Func, FuncType, Global, Imports, Instance, Limits, Memory, Module, Store,
-    Table, Tag, ValType, Value,
+    AsStore, Caller, Capture, Exception, Extern, Func, FuncType, Global, Imports, Instance, Limits, Memory, Module,
+    Store, Table, Tag, ValType, Value, Wasi,
 };
-pub use compile::{Artifact, FunctionSymbol, OptLevel, Options, Progress, ir_text};
+pub use compile::{Artifact, OptLevel, Options, Progress, ir_text};
 pub use error::{Backtrace, Error, ErrorKind, Frame, Location, Trap};

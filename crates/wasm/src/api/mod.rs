@@ -8,6 +8,7 @@ mod instance;
 mod module;
 mod store;
 mod value;
+mod wasi;
 
 pub use externs::{Extern, Func, Global, Memory, Table, Tag};
 pub use imports::Imports;
@@ -15,6 +16,7 @@ pub use instance::Instance;
 pub use module::Module;
 pub use store::{AsStore, Caller, Limits, Store};
 pub use value::{Exception, FuncType, ValType, Value};
+pub use wasi::{Capture, Wasi};
 
 use crate::runtime::State;
 

@@ -1,13 +1,12 @@
 //! A compiled module that is not yet in executable memory, and its stored form.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use aloop_codegen::Cpu;
 use aloop_ir::{Symbol, Timings};
 use aloop_link::Image;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, printable};
 use crate::info::ModuleInfo;
 
 /// Begins the stored form. The number changes with the layout of the data, or with anything in [`crate::abi`].
@@ -23,35 +22,23 @@ pub struct Artifact {
     pub(super) total_time: Duration,
 }
 
-/// A function's place in [`Artifact::code`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FunctionSymbol<'a> {
-    /// As the module gives it: it may repeat, and have any character.
-    pub name: Cow<'a, str>,
-    pub start: u32,
-    pub len: u32,
-    /// The length of the instructions, which the function's constants follow.
-    pub text_bytes: u32,
-}
-
 impl Artifact {
     pub fn cpu(&self) -> Cpu {
         self.cpu
     }
 
-    /// The code of all functions, with their calls resolved. It must be aligned to 64 bytes.
-    pub fn code(&self) -> &[u8] {
-        &self.image.code
+    pub fn image(&self) -> &Image {
+        &self.image
     }
 
-    /// The functions, in the order of their addresses.
-    pub fn symbols(&self) -> impl Iterator<Item = FunctionSymbol<'_>> {
-        self.image.extents.iter().zip(0..).map(|(extent, index)| FunctionSymbol {
-            name: self.info.symbol_name(Symbol(index)),
-            start: extent.start,
-            len: extent.len,
-            text_bytes: extent.text_bytes,
-        })
+    /// The name of each function in the image, fit to print. Names may repeat.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        (0..self.image.extents.len() as u32).map(|index| printable(&self.info.symbol_name(Symbol(index))))
+    }
+
+    /// Whether instantiating runs a function.
+    pub fn has_start(&self) -> bool {
+        self.info.start.is_some()
     }
 
     /// The time of each pass, summed over the threads, if the options asked for it.

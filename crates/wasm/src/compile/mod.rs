@@ -12,7 +12,7 @@ use aloop_ir::{Function, Handle, Symbol, Timings};
 use aloop_link::{Image, PackedFunction};
 use aloop_opt::{Callees, Optimizer};
 
-pub use self::artifact::{Artifact, FunctionSymbol};
+pub use self::artifact::Artifact;
 pub use self::options::{OptLevel, Options, Progress};
 pub(crate) use self::workers::{Workers, map_in_parallel};
 use crate::abi::Layout;

@@ -1,0 +1,64 @@
+//! How the command ends when it does not succeed.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::process::ExitCode;
+
+use aloop::{Error, ErrorKind, Location, Trap};
+
+/// The code of `timeout(1)`.
+const TIMED_OUT: u8 = 124;
+/// The code that a shell gives a native program that aborted.
+const ABORTED: u8 = 134;
+
+/// Like `eprintln!`, which panics if the stream is closed.
+macro_rules! say {
+    ($($words:tt)*) => {
+        _ = std::io::Write::write_all(&mut std::io::stderr(), (format!($($words)*) + "\n").as_bytes())
+    };
+}
+pub(crate) use say;
+
+pub struct Failure {
+    message: Option<String>,
+    code: u8,
+}
+
+impl Failure {
+    /// An exit code whose cause was reported already.
+    pub fn silent(code: u8) -> Self {
+        Self { message: None, code }
+    }
+
+    pub fn about(file: &Path, problem: impl Display) -> Self {
+        Self { message: Some(format!("{}: {problem}", shown(file))), code: 1 }
+    }
+
+    /// An error from compiling or running the module in `file`.
+    pub fn of_module(file: &Path, error: Error) -> Self {
+        match (error.kind(), error.location()) {
+            // As for a native program, the system keeps only the low byte.
+            (ErrorKind::Exit(code), _) => Self::silent(code as u8),
+            (ErrorKind::Trap(Trap::Deadline), _) => Self { code: TIMED_OUT, ..Self::about(file, error) },
+            (ErrorKind::Trap(_) | ErrorKind::Exception | ErrorKind::Host, _) => {
+                Self { code: ABORTED, ..Self::about(file, error) }
+            }
+            (_, Some(Location::Text { line, column })) => {
+                Self { message: Some(format!("{}:{line}:{column}: {}", shown(file), error.message())), code: 1 }
+            }
+            _ => Self::about(file, error),
+        }
+    }
+
+    pub fn report(self) -> ExitCode {
+        if let Some(message) = self.message {
+            say!("error: {}", message.trim_end());
+        }
+        self.code.into()
+    }
+}
+
+/// A path with no character that could command a terminal.
+pub fn shown(path: &Path) -> String {
+    path.to_string_lossy().replace(char::is_control, "\u{fffd}")
+}

@@ -1,0 +1,35 @@
+//! The `aloop` command.
+
+mod build;
+mod cache;
+mod compile;
+mod failure;
+mod files;
+mod invoke;
+mod run;
+mod wast;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// An optimizing compiler: fast code, compiled quickly
+#[derive(Parser)]
+#[command(name = "aloop", version)]
+enum Command {
+    /// Compile a WebAssembly module and run it
+    Run(run::Run),
+    /// Compile a WebAssembly module to a file
+    Build(build::Build),
+    /// Run WebAssembly test scripts
+    Wast(wast::Wast),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run(run) => run.execute(),
+        Command::Build(build) => build.execute(),
+        Command::Wast(wast) => wast.execute(),
+    };
+    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,148 @@
+//! `aloop run`.
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use aloop::{Extern, Imports, Instance, Limits, Module, Store, Wasi};
+use aloop_wasm::Artifact;
+
+use crate::failure::Failure;
+use crate::{cache, compile, files, invoke};
+
+#[derive(clap::Args)]
+#[command(override_usage = "aloop run [OPTIONS] FILE [ARGS]...")]
+pub struct Run {
+    /// Let the program reach a folder, under the name GUEST if that is given
+    #[arg(long = "dir", value_name = "HOST[::GUEST]")]
+    folders: Vec<OsString>,
+    /// Give the program a variable; a name alone passes on this process's
+    #[arg(long = "env", value_name = "NAME[=VALUE]")]
+    variables: Vec<OsString>,
+    /// Call this export with ARGS in place of _start, and print its results
+    #[arg(long, value_name = "NAME")]
+    invoke: Option<String>,
+    /// Stop the program after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// The most that the program's memories and tables may hold, such as 64MiB
+    #[arg(long, value_name = "SIZE", value_parser = |size: &str| parse_size::parse_size(size))]
+    max_memory: Option<u64>,
+    /// Neither read nor write the cache of compiled modules
+    #[arg(long)]
+    no_cache: bool,
+    /// Print the seconds spent in each pass on standard error
+    #[arg(long)]
+    timings: bool,
+    /// Write /tmp/perf-PID.map, so that perf names the program's functions
+    #[arg(long)]
+    perf_map: bool,
+    /// The module, binary or text. All words after it are the program's
+    #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
+    words: Vec<OsString>,
+    #[command(flatten)]
+    flags: compile::Flags,
+}
+
+fn seconds(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+fn split_once<'a>(word: &'a OsStr, separator: &str) -> Option<(&'a OsStr, &'a OsStr)> {
+    let bytes = word.as_bytes();
+    let at = bytes.windows(separator.len()).position(|window| window == separator.as_bytes())?;
+    Some((OsStr::from_bytes(&bytes[..at]), OsStr::from_bytes(&bytes[at + separator.len()..])))
+}
+
+impl Run {
+    fn file(&self) -> &Path {
+        self.words[0].as_ref()
+    }
+
+    pub fn execute(self) -> Result<(), Failure> {
+        let failure = |error| Failure::of_module(self.file(), error);
+        let mut imports = Imports::new();
+        self.wasi()?.add_to(&mut imports);
+        let artifact = self.artifact()?;
+        let has_start = artifact.has_start();
+        let module = Module::from_artifact(artifact).map_err(failure)?;
+        if self.perf_map {
+            let path = PathBuf::from(format!("/tmp/perf-{}.map", std::process::id()));
+            files::replace(&path, 0o644, |out| module.write_perf_map(out)).map_err(|it| Failure::about(&path, it))?;
+        }
+        let mut limits = Limits::default();
+        limits.memory_bytes = self.max_memory;
+        let mut store = Store::with_limits(limits);
+        store.set_deadline(self.timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
+        let instance = Instance::new(&mut store, &module, &imports).map_err(failure)?;
+
+        let name = self.invoke.as_deref().unwrap_or("_start");
+        let func = match instance.func(&store, name) {
+            Ok(func) => func,
+            Err(_) if self.invoke.is_none() && has_start => return Ok(()),
+            Err(_) => return Err(self.missing_export(&store, instance, name)),
+        };
+        let words = if self.invoke.is_some() { &self.words[1..] } else { &[] };
+        let arguments = invoke::arguments(func.ty(&store).params(), words)
+            .map_err(|problem| Failure::about(self.file(), format_args!("{name:?} {problem}")))?;
+        // A module that is a library, not a command, sets itself up in this function.
+        if let Ok(initialize) = instance.func(&store, "_initialize")
+            && !matches!(name, "_start" | "_initialize")
+        {
+            initialize.call(&mut store, &[]).map_err(failure)?;
+        }
+        let results = func.call(&mut store, &arguments).map_err(failure)?;
+        let lines: String = results.iter().map(|result| format!("{result}\n")).collect();
+        std::io::stdout().write_all(lines.as_bytes()).map_err(|error| Failure::about("standard output".as_ref(), error))
+    }
+
+    fn missing_export(&self, store: &Store, instance: Instance, name: &str) -> Failure {
+        let functions = instance.exports(store).filter(|(_, item)| matches!(item, Extern::Func(_)));
+        let mut names = functions.map(|(name, _)| format!("{name:?}"));
+        let some: Vec<_> = names.by_ref().take(10).collect();
+        let hint = match names.next() {
+            _ if some.is_empty() => "nor any other".into(),
+            None => format!("but --invoke can call {}", some.join(", ")),
+            Some(_) => format!("but --invoke can call {} and more", some.join(", ")),
+        };
+        Failure::about(self.file(), format_args!("the module exports no function {name:?}, {hint}"))
+    }
+
+    fn wasi(&self) -> Result<Wasi, Failure> {
+        let file = self.file();
+        let mut wasi = Wasi::new().arg(file.file_name().unwrap_or(file.as_os_str())).args(&self.words[1..]);
+        for variable in &self.variables {
+            if let Some((name, value)) = split_once(variable, "=") {
+                wasi = wasi.env(name, value);
+            } else if let Some(value) = std::env::var_os(variable) {
+                wasi = wasi.env(variable, value);
+            }
+        }
+        for folder in &self.folders {
+            let (host, guest) = split_once(folder, "::").unwrap_or((folder, folder));
+            wasi = wasi.dir(host, guest).map_err(|error| Failure::about(host.as_ref(), error))?;
+        }
+        wasi.inherit_stdio().map_err(|error| Failure::about("the standard streams".as_ref(), error))
+    }
+
+    fn artifact(&self) -> Result<Artifact, Failure> {
+        let source = files::read(self.file())?;
+        let start = Instant::now();
+        let settings = self.flags.identity().filter(|_| !self.no_cache);
+        let entry = settings.and_then(|settings| cache::Entry::new(&source, &settings));
+        if let Some(artifact) = entry.as_ref().and_then(cache::Entry::load) {
+            if self.timings {
+                let time = start.elapsed();
+                compile::print_timings(&[("cache", time)], time);
+            }
+            return Ok(artifact);
+        }
+        let artifact = self.flags.compile(&source, self.timings).map_err(|it| Failure::of_module(self.file(), it))?;
+        if let Some(entry) = entry {
+            _ = entry.store(&artifact);
+        }
+        Ok(artifact)
+    }
+}

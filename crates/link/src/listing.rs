@@ -1,0 +1,79 @@
+//! Writes an image as assembly text, for people to read.
+
+use std::io::{self, Write};
+
+use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind};
+
+use crate::{Extent, Image};
+
+impl Image {
+    /// `names` has one for each function. Each line starts with its offset in the function.
+    pub fn write_listing(&self, names: impl IntoIterator<Item = String>, mut out: impl Write) -> io::Result<()> {
+        let names: Vec<String> = names.into_iter().collect();
+        let mut formatter = IntelFormatter::new();
+        let options = formatter.options_mut();
+        options.set_hex_prefix("0x");
+        options.set_hex_suffix("");
+        options.set_uppercase_hex(false);
+        options.set_space_after_operand_separator(true);
+        options.set_first_operand_char_index(10);
+        options.set_rip_relative_addresses(true);
+        let mut line = String::new();
+        for (name, extent) in names.iter().zip(&self.extents) {
+            let (text, constants) =
+                self.code[extent.start as usize..][..extent.len as usize].split_at(extent.text_bytes as usize);
+            let instructions = || Decoder::with_ip(64, text, extent.start.into(), DecoderOptions::NONE).into_iter();
+            let mut labels: Vec<u64> = instructions().filter_map(|it| branch_target(&it)).collect();
+            labels.sort_unstable();
+
+            writeln!(out, "{name}:")?;
+            for instruction in instructions() {
+                let offset = instruction.ip() - u64::from(extent.start);
+                if offset != 0 && labels.binary_search(&instruction.ip()).is_ok() {
+                    writeln!(out, ".L{offset:x}:")?;
+                }
+                line.clear();
+                if let Some(target) = branch_target(&instruction) {
+                    formatter.format_mnemonic(&instruction, &mut line);
+                    line = format!("{line:9} {}", self.describe(target, extent, &names));
+                } else {
+                    formatter.format(&instruction, &mut line);
+                    if instruction.is_ip_rel_memory_operand() {
+                        line += "  ; ";
+                        line += &self.describe(instruction.ip_rel_memory_address(), extent, &names);
+                    }
+                }
+                writeln!(out, "{offset:6x}  {line}")?;
+            }
+            for (row, offset) in constants.chunks(16).zip((extent.text_bytes..).step_by(16)) {
+                let bytes: Vec<_> = row.iter().map(|byte| format!("{byte:#04x}")).collect();
+                writeln!(out, "{offset:6x}  db        {}", bytes.join(", "))?;
+            }
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+
+    /// The name of a function's start, or else the label of a place in the function at `within`.
+    fn describe(&self, address: u64, within: &Extent, names: &[String]) -> String {
+        match self.extents.binary_search_by_key(&address, |extent| extent.start.into()) {
+            Ok(index) => names[index].clone(),
+            Err(_) => format!(".L{:x}", address.wrapping_sub(within.start.into())),
+        }
+    }
+}
+
+fn branch_target(instruction: &Instruction) -> Option<u64> {
+    (instruction.op_count() == 1 && instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch64())
+}
+
+#[test]
+fn names_calls_and_labels_jumps() {
+    let extents = vec![Extent { start: 0, len: 1, text_bytes: 1 }, Extent { start: 1, len: 16, text_bytes: 14 }];
+    let code = vec![0xc3, 0xe8, 0xfa, 0xff, 0xff, 0xff, 0x48, 0x8d, 0x05, 2, 0, 0, 0, 0x75, 0xf7, 1, 2];
+    let mut listing = Vec::new();
+    Image { code, extents, ..Image::default() }.write_listing(["leaf".into(), "main".into()], &mut listing).unwrap();
+    let expected = "leaf:\n     0  ret\n\nmain:\n     0  call      leaf\n.L5:\n     5  lea       rax, [rip+2]  ; .Le\n     c  \
+                    jne       .L5\n     e  db        0x01, 0x02\n\n";
+    assert_eq!(String::from_utf8(listing).unwrap(), expected);
+}
