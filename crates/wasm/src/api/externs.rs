@@ -62,10 +62,30 @@ impl Func {
 
     /// Calls the function and returns its results. After an error, even a trap, the store can still be used.
     pub fn call(self, store: &mut impl AsStore, arguments: &[Value]) -> Result<Vec<Value>> {
-        self.call_in(store.state_mut(), arguments)
+        self.call_in(store.state_mut(), arguments, State::call)
     }
 
-    fn call_in(self, state: &mut State, arguments: &[Value]) -> Result<Vec<Value>> {
+    /// Like [`Func::call`], but interprets `functions`: the IR of the store's one module, which has no imports.
+    #[cfg(feature = "interpreter")]
+    #[doc(hidden)]
+    pub fn interpret(
+        self,
+        store: &mut impl AsStore,
+        arguments: &[Value],
+        functions: &[aloop_ir::Function],
+        fuel: u64,
+    ) -> Result<Vec<Value>> {
+        self.call_in(store.state_mut(), arguments, |state, record, values| {
+            state.interpret(functions, fuel, record, values)
+        })
+    }
+
+    fn call_in(
+        self,
+        state: &mut State,
+        arguments: &[Value],
+        run: impl FnOnce(&mut State, usize, &mut [u128]) -> Result<()>,
+    ) -> Result<Vec<Value>> {
         let record = self.0.index(state);
         let id = state.function_type(record);
         let ty = state.types.get(id);
@@ -77,7 +97,7 @@ impl Func {
         for (index, (argument, &ty)) in arguments.iter().zip(&ty.params).enumerate() {
             values[index] = argument.to_bits(ty, state, format_args!("argument {index}"))?;
         }
-        state.call(record, &mut values)?;
+        run(state, record, &mut values)?;
         Ok((0..count).map(|index| Value::from_bits(values[index], state.types.get(id).results[index], state)).collect())
     }
 }

@@ -68,6 +68,17 @@ impl Exceptions {
     }
 }
 
+#[cfg(feature = "interpreter")]
+impl Exceptions {
+    pub(super) fn stop_collecting(&mut self) {
+        self.allowance = usize::MAX;
+    }
+
+    pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut [u128]> {
+        self.by_address.values_mut().map(|exception| &mut *exception.values)
+    }
+}
+
 impl State {
     /// `values` are the store's index of the tag, then the payload, which must still be on the stack.
     pub(super) fn new_exception(&mut self, values: Box<[u128]>) -> Result<usize> {

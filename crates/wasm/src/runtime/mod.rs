@@ -7,6 +7,8 @@ mod call;
 mod code;
 mod exceptions;
 mod instantiate;
+#[cfg(feature = "interpreter")]
+mod interpret;
 mod link;
 mod memory;
 mod requests;

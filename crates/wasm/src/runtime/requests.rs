@@ -30,7 +30,13 @@ impl State {
             .map_err(|error| self.with_backtrace(error, origin))
     }
 
-    fn perform(&mut self, request: Request, subject: usize, exchange: usize, origin: Origin) -> Result<Resumption> {
+    pub(super) fn perform(
+        &mut self,
+        request: Request,
+        subject: usize,
+        exchange: usize,
+        origin: Origin,
+    ) -> Result<Resumption> {
         let mut answer = 0;
         match request {
             Request::CallHost => self.call_host(subject, exchange)?,

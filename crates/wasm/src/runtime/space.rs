@@ -9,7 +9,7 @@ const INVARIANT: &str = "the runtime uses only addresses that it has opened";
 #[derive(Default)]
 pub(super) struct Space {
     /// Sorted by address.
-    mappings: Vec<Mapping>,
+    pub mappings: Vec<Mapping>,
 }
 
 impl Space {
