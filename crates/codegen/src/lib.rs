@@ -1,7 +1,13 @@
 //! The native back ends of the aloop compiler. They know no front door.
 
+mod flow;
+mod layout;
+mod machine;
 mod output;
+mod regalloc;
+mod selection;
 mod target;
+mod x64;
 
 use aloop_ir::{Function, Timings};
 
@@ -17,6 +23,12 @@ pub struct CodegenError {
     pub position: aloop_ir::Position,
 }
 
+impl CodegenError {
+    fn new(func: &Function, reason: String) -> Self {
+        Self { function: func.name.clone(), reason, position: aloop_ir::Position::default() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     /// Whether to spend time on better registers and layout.
@@ -28,16 +40,17 @@ pub struct Options {
 /// Compiles functions one after another, reusing its memory. Each thread has its own.
 pub struct Backend {
     target: Target,
+    options: Options,
+    x64: x64::Backend,
 }
 
 impl Backend {
-    pub fn new(target: Target, _options: Options) -> Self {
-        Self { target }
+    pub fn new(target: Target, options: Options) -> Self {
+        Self { target, options, x64: x64::Backend::default() }
     }
 
-    /// Compiles a valid function. It may be left changed, though with the same meaning.
-    pub fn compile(&mut self, func: &mut Function, _timings: &mut Timings) -> Result<CompiledFunction, CodegenError> {
-        let reason = format!("there is no back end for {}", self.target.cpu.name());
-        Err(CodegenError { function: func.name.clone(), reason, position: Default::default() })
+    /// Compiles a valid function. It may gain constants.
+    pub fn compile(&mut self, func: &mut Function, timings: &mut Timings) -> Result<CompiledFunction, CodegenError> {
+        self.x64.compile(func, self.target.cpu, self.options, timings)
     }
 }

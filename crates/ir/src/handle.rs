@@ -91,6 +91,10 @@ impl<K: Handle, V> Table<K, V> {
         key
     }
 
+    pub fn pop(&mut self) -> Option<V> {
+        self.items.pop()
+    }
+
     pub fn clear(&mut self) {
         self.items.clear();
     }

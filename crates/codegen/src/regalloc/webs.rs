@@ -1,0 +1,162 @@
+//! Webs: block parameters joined with the arguments that they never overlap.
+//!
+//! A web's members share one slot and aim for one register, so that most edges need no moves.
+
+use aloop_ir::Table;
+use smallvec::SmallVec;
+
+use super::liveness::{Liveness, Span};
+use crate::flow::Flow;
+use crate::machine::{Code, VReg};
+
+/// The positions at which a web is live. Spans are added to a short sorted list, which is merged into the long one
+/// from time to time, so that a huge web is not copied for every new member.
+#[derive(Clone, Debug, Default)]
+struct Extent {
+    settled: Vec<Span>,
+    recent: SmallVec<[Span; 8]>,
+}
+
+fn overlaps(sorted: &[Span], span: Span) -> bool {
+    sorted.get(sorted.partition_point(|other| other.to <= span.from)).is_some_and(|other| other.from < span.to)
+}
+
+impl Extent {
+    fn overlaps(&self, span: Span) -> bool {
+        overlaps(&self.recent, span) || overlaps(&self.settled, span)
+    }
+
+    fn spans(&self) -> impl Iterator<Item = Span> {
+        self.settled.iter().chain(&self.recent).copied()
+    }
+
+    fn len(&self) -> usize {
+        self.settled.len() + self.recent.len()
+    }
+
+    fn add(&mut self, span: Span) {
+        self.recent.insert(self.recent.partition_point(|other| other.from < span.from), span);
+        if self.recent.len().pow(2) > 16 * self.settled.len() + 4096 {
+            self.settled.extend(self.recent.drain(..));
+            self.settled.sort_by_key(|span| span.from);
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Member {
+    /// Towards the member that stands for the web.
+    leader: VReg,
+    /// The members form a ring.
+    next: VReg,
+    /// For the leader of several: its index in `extents`.
+    extent: u32,
+}
+
+const ALONE: u32 = u32::MAX;
+
+#[derive(Debug, Default)]
+pub(super) struct Webs {
+    members: Table<VReg, Member>,
+    extents: Vec<Extent>,
+    hulls: Vec<Span>,
+    edges: Vec<u32>,
+}
+
+impl Webs {
+    /// With `by_frequency`, the hottest edges are served first.
+    pub fn compute(&mut self, code: &Code, flow: &Flow, liveness: &Liveness, by_frequency: bool) {
+        self.members.clear();
+        for vreg in code.vregs.keys() {
+            self.members.push(Member { leader: vreg, next: vreg, extent: ALONE });
+        }
+        self.extents.clear();
+        self.hulls.clear();
+        let mut edges = std::mem::take(&mut self.edges);
+        edges.clear();
+        edges.extend((0..flow.edges.len() as u32).filter(|&edge| !code.edge_args(edge as usize).is_empty()));
+        if by_frequency {
+            edges.sort_by_key(|&edge| std::cmp::Reverse(flow.edges[edge as usize].frequency.to_bits()));
+        }
+        for &edge in &edges {
+            let params = code.params(flow.edges[edge as usize].to as usize);
+            for (&param, &arg) in params.iter().zip(code.edge_args(edge as usize)) {
+                if !code.is_constant(arg) {
+                    self.try_join(param, arg, liveness);
+                }
+            }
+        }
+        if !edges.is_empty() {
+            code.vregs.keys().for_each(|vreg| self.members[vreg].leader = self.find(vreg));
+        }
+        self.edges = edges;
+    }
+
+    #[inline]
+    fn find(&mut self, mut vreg: VReg) -> VReg {
+        while self.members[vreg].leader != vreg {
+            self.members[vreg].leader = self.members[self.members[vreg].leader].leader;
+            vreg = self.members[vreg].leader;
+        }
+        vreg
+    }
+
+    fn try_join(&mut self, first: VReg, second: VReg, liveness: &Liveness) {
+        let (mut large, mut small) = (self.find(first), self.find(second));
+        if large == small {
+            return;
+        }
+        let size =
+            |vreg| self.extents.get(self.members[vreg].extent as usize).map_or(liveness.spans(vreg).len(), Extent::len);
+        if size(large) < size(small) {
+            (large, small) = (small, large);
+        }
+        if self.members[large].extent == ALONE {
+            self.members[large].extent = self.extents.len() as u32;
+            let spans = liveness.spans(large);
+            let (settled, recent) = if spans.len() > 8 { (spans, &[][..]) } else { (&[][..], spans) };
+            self.extents.push(Extent { settled: settled.to_vec(), recent: SmallVec::from_slice(recent) });
+            self.hulls.push(liveness.hull(large));
+        }
+        let (into, from) = (self.members[large].extent as usize, self.members[small].extent as usize);
+        let joined = match self.extents.get_disjoint_mut([into, from]) {
+            Ok([into, from]) => absorb(into, || from.spans()),
+            Err(_) => absorb(&mut self.extents[into], || liveness.spans(small).iter().copied()),
+        };
+        if joined {
+            let (hull, added) = (self.hulls[into], self.hull(small, liveness));
+            self.hulls[into] = Span { from: hull.from.min(added.from), to: hull.to.max(added.to) };
+            self.members[small].leader = large;
+            let after_large = self.members[large].next;
+            self.members[large].next = std::mem::replace(&mut self.members[small].next, after_large);
+        }
+    }
+
+    /// The member that stands for the web of `vreg`.
+    #[inline]
+    pub fn leader(&self, vreg: VReg) -> VReg {
+        self.members[vreg].leader
+    }
+
+    #[inline]
+    pub fn is_alone(&self, vreg: VReg) -> bool {
+        self.members[vreg].next == vreg
+    }
+
+    pub fn members(&self, first: VReg) -> impl Iterator<Item = VReg> + Clone {
+        std::iter::successors(Some(first), move |&member| Some(self.members[member].next).filter(|&next| next != first))
+    }
+
+    /// From the first position at which a member is live to the last.
+    pub fn hull(&self, leader: VReg, liveness: &Liveness) -> Span {
+        self.hulls.get(self.members[leader].extent as usize).copied().unwrap_or_else(|| liveness.hull(leader))
+    }
+}
+
+fn absorb<I: Iterator<Item = Span>>(into: &mut Extent, spans: impl Fn() -> I) -> bool {
+    let apart = !spans().any(|span| into.overlaps(span));
+    if apart {
+        spans().for_each(|span| into.add(span));
+    }
+    apart
+}

@@ -1,0 +1,206 @@
+//! Instructions other than terminators, now that their operands have places.
+
+use super::{Emitter, Flags};
+use crate::SiteKind;
+use crate::machine::{Location, Operand, Reg};
+use crate::x64::abi::{CONTEXT, RDX, RSP, is_xmm};
+use crate::x64::encode::{Instruction, Rm};
+use crate::x64::forms::{Form, Shape, is};
+use crate::x64::inst::{Action, Base, Cond, Detail};
+
+impl Emitter<'_> {
+    #[inline]
+    fn location(&self, operand: &Operand) -> Location {
+        operand.reg.some().map_or_else(|| self.input.allocation.home(self.input.code, operand.vreg), Location::Reg)
+    }
+
+    #[inline]
+    fn copy(&mut self, to: Reg, from: &Operand) {
+        if from.reg != to {
+            self.load(to, self.location(from), self.input.code.vregs[from.vreg].ty);
+        }
+    }
+
+    /// The last input: an address made of `operands`, or the first of them.
+    #[inline]
+    fn last_input(&mut self, detail: &Detail, operands: &[Operand]) -> Rm {
+        let frame = self.input.frame;
+        let (base, offset) = match detail.address.base {
+            Base::Absent => return self.rm(self.location(&operands[0])),
+            Base::Zero => (Reg::NONE, 0),
+            Base::Register => (operands[0].reg, 0),
+            Base::Context => (CONTEXT, 0),
+            Base::Slots => (RSP, frame.slots_at),
+            Base::Outgoing => (RSP, 0),
+            Base::Incoming => (RSP, self.depth + 8),
+        };
+        let (index, shift) =
+            detail.address.shift.map_or((Reg::NONE, 0), |shift| (operands[operands.len() - 1].reg, shift));
+        Rm::Memory { base, index, shift, displacement: detail.address.displacement.wrapping_add(offset as i32) }
+    }
+
+    pub(super) fn instruction(&mut self, inst: usize) {
+        let (detail, operands) = (&self.input.details[inst], self.input.code.operands(inst));
+        match detail.action {
+            Action::Form => self.form(detail, operands),
+            Action::TestResult => self.test(detail.wide, &operands[0]),
+            Action::Copy => self.copy(operands[0].reg, &operands[1]),
+            Action::Materialize => {
+                let reg = operands[0].reg;
+                self.put(Instruction { cond: detail.cond, ..Instruction::single(Form::Set, false, Rm::Reg(reg), 0) });
+                self.put(Instruction::new(Form::MovzxByte, false, reg, Rm::Reg(reg)));
+            }
+            Action::VectorSelect => {
+                let (result, swaps) = (operands[0].reg, operands[0].reg == operands[2].reg);
+                let (kept, moved, keeps) = if swaps { (2, 1, detail.cond) } else { (1, 2, detail.cond.inverse()) };
+                let done = self.scratch.assembler.label();
+                self.copy(result, &operands[kept]);
+                self.scratch.assembler.branch(keeps, done);
+                self.copy(result, &operands[moved]);
+                self.scratch.assembler.bind(done);
+            }
+            Action::Divide | Action::GuardedRemainder => self.divide(detail, &operands[2]),
+            Action::TrapIf => {
+                let stub = self.scratch.assembler.label();
+                self.scratch.assembler.branch(detail.cond, stub);
+                self.scratch.trap_stubs.push((stub, inst, self.depth));
+            }
+            Action::Arrive => {}
+            Action::Land => self.resume(detail.immediate as u32, true),
+            Action::Call => self.call(inst, detail.origin),
+            Action::Jump
+            | Action::Branch
+            | Action::Switch
+            | Action::Return
+            | Action::Trap
+            | Action::TailCall
+            | Action::TryCall => {
+                unreachable!("a terminator stands last")
+            }
+        }
+    }
+
+    fn test(&mut self, wide: bool, operand: &Operand) {
+        match self.rm(self.location(operand)) {
+            Rm::Reg(reg) if self.flags == Some(Flags::Result(reg, wide)) => {}
+            Rm::Reg(reg) => {
+                self.put(Instruction::new(Form::Test, wide, reg, Rm::Reg(reg)));
+                self.flags = Some(Flags::Result(reg, wide));
+            }
+            memory => self.put(Instruction::single(Form::CmpImm, wide, memory, 0)),
+        }
+    }
+
+    fn divide(&mut self, detail: &Detail, divisor: &Operand) {
+        let (divisor, done) = (self.rm(self.location(divisor)), self.scratch.assembler.label());
+        if detail.form == Form::Div || detail.action == Action::GuardedRemainder {
+            self.put(Instruction::new(Form::Xor, false, RDX, Rm::Reg(RDX)));
+        }
+        if detail.action == Action::GuardedRemainder {
+            self.put(Instruction::single(Form::CmpImm, detail.wide, divisor, -1));
+            self.scratch.assembler.branch(Cond::EQUAL, done);
+        }
+        if detail.form == Form::Idiv {
+            let sign_extend_rax: &[u8] = if detail.wide { &[0x48, 0x99] } else { &[0x99] };
+            self.scratch.assembler.raw(sign_extend_rax);
+        }
+        self.put_trapping(detail, Instruction::single(detail.form, detail.wide, divisor, 0));
+        self.scratch.assembler.bind(done);
+    }
+
+    #[inline]
+    fn put_trapping(&mut self, detail: &Detail, instruction: Instruction) {
+        if let Some(code) = detail.trap {
+            self.site(SiteKind::Trap(code), detail.origin);
+        }
+        self.put(instruction);
+    }
+
+    fn form(&mut self, detail: &Detail, operands: &[Operand]) {
+        let encoding = detail.form.encoding();
+        let three_operands = encoding.is(is::VEX) || encoding.is(is::SSE) && self.scratch.assembler.avx;
+        let first = operands.first().map_or(Reg::NONE, |operand| operand.reg);
+        let mut out = Instruction {
+            cond: detail.cond,
+            immediate: detail.immediate,
+            ..Instruction::new(detail.form, detail.wide, first, Rm::Relative)
+        };
+        match encoding.shape {
+            Shape::Binary if three_operands => {
+                (out.extra, out.rm) = (operands[1].reg, self.last_input(detail, &operands[2..]))
+            }
+            Shape::InPlace if three_operands => {
+                (out.reg, out.extra, out.rm) = (Reg::NONE, first, self.last_input(detail, &operands[1..]))
+            }
+            Shape::Binary | Shape::InPlace if self.add_elsewhere(detail, operands) => return,
+            Shape::Binary
+                if detail.address.base == Base::Absent && operands[2].reg == first && operands[1].reg != first =>
+            {
+                // Selection lets only a form that commutes have its result where its second input is.
+                (out.cond, out.rm) = (detail.cond.inverse(), self.last_input(detail, &operands[1..]));
+            }
+            Shape::Binary => {
+                self.copy(first, &operands[1]);
+                out.rm = self.last_input(detail, &operands[2..]);
+            }
+            Shape::InPlace => {
+                self.copy(first, &operands[1]);
+                (out.reg, out.rm) = (Reg::NONE, Rm::Reg(first));
+            }
+            Shape::Accumulate => {
+                self.copy(first, &operands[1]);
+                (out.extra, out.rm) = (operands[2].reg, self.last_input(detail, &operands[3..]));
+            }
+            Shape::Unary => out.rm = self.last_input(detail, &operands[1..]),
+            Shape::LowLane => {
+                let source = operands.get(1).map(|operand| operand.reg).filter(|&reg| reg != Reg::NONE && is_xmm(reg));
+                out.extra = source.filter(|&source| three_operands || source == first).unwrap_or_else(|| {
+                    self.put(Instruction {
+                        extra: first,
+                        ..Instruction::new(Form::Xorps, false, first, Rm::Reg(first))
+                    });
+                    first
+                });
+                out.rm = self.last_input(detail, &operands[1..]);
+            }
+            Shape::Extract => (out.reg, out.rm) = (operands[1].reg, Rm::Reg(first)),
+            Shape::Pair => out.rm = self.last_input(detail, &operands[1..]),
+            Shape::Single => {
+                // A full multiplication's first operands are implicit.
+                let skipped = if detail.address.base == Base::Absent { operands.len() - 1 } else { 0 };
+                (out.reg, out.rm) = (Reg::NONE, self.last_input(detail, &operands[skipped..]));
+            }
+        }
+        let only_compares = matches!(detail.form, Form::Cmp | Form::CmpImm | Form::Ucomiss | Form::Ucomisd)
+            && matches!(out.rm, Rm::Reg(_));
+        if only_compares && self.flags == Some(Flags::Comparison(out)) {
+            return;
+        }
+        self.put_trapping(detail, out);
+        if only_compares {
+            self.flags = Some(Flags::Comparison(out));
+        } else if encoding.is(is::TESTING) {
+            self.flags = Some(Flags::Result(first, detail.wide));
+        }
+    }
+
+    /// Uses `lea` for a sum or small shift whose result is in none of its inputs' registers, if it is one.
+    #[inline]
+    fn add_elsewhere(&mut self, detail: &Detail, operands: &[Operand]) -> bool {
+        let (result, source) = (operands[0].reg, operands[1].reg);
+        if source == result || source == Reg::NONE || detail.address.base != Base::Absent {
+            return false;
+        }
+        let (base, index, shift, displacement) = match (detail.form, detail.immediate) {
+            (Form::Add, _) if operands[2].reg != Reg::NONE && operands[2].reg != result => {
+                (source, operands[2].reg, 0, 0)
+            }
+            (Form::AddImm, added) => (source, Reg::NONE, 0, added),
+            (Form::SubImm, taken) if taken != i32::MIN => (source, Reg::NONE, 0, -taken),
+            (Form::ShlImm, 1) => (source, source, 0, 0),
+            _ => return false,
+        };
+        self.put(Instruction::new(Form::Lea, detail.wide, result, Rm::Memory { base, index, shift, displacement }));
+        true
+    }
+}

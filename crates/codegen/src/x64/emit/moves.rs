@@ -1,0 +1,124 @@
+//! Moves between registers, slots and constants.
+
+use aloop_ir::{Op, Type, Value};
+
+use super::Emitter;
+use crate::machine::{Location, Move, Reg, class};
+use crate::x64::abi::{CONTEXT, RSP, SCRATCH, is_xmm};
+use crate::x64::encode::{Instruction, Rm};
+use crate::x64::forms::Form;
+
+/// The forms that load and store a type in a vector register. Every slot has at least 8 bytes.
+fn vector_forms(ty: Type) -> (Form, Form) {
+    match ty {
+        Type::F32 => (Form::Movss, Form::MovssTo),
+        Type::V128 => (Form::Movups, Form::MovupsTo),
+        _ => (Form::Movsd, Form::MovsdTo),
+    }
+}
+
+impl Emitter<'_> {
+    /// A scalar's bits are zero-extended.
+    fn constant_bits(&self, constant: Value) -> u128 {
+        let (func, inst) = (self.input.func, &self.input.func[constant]);
+        func.vector_bits(constant).unwrap_or_else(|| inst.ty.unsigned(inst.constant_bits()).into())
+    }
+
+    /// A location as an operand of the next instruction.
+    #[inline]
+    pub(super) fn rm(&mut self, location: Location) -> Rm {
+        match location {
+            Location::Reg(reg) => Rm::Reg(reg),
+            Location::Slot(slot) => Rm::at(RSP, (self.input.frame.spills_at + slot) as i32),
+            Location::Constant(constant) => {
+                self.data = Some(self.scratch.assembler.constant(self.constant_bits(constant)));
+                Rm::Relative
+            }
+        }
+    }
+
+    pub(super) fn step(&mut self, step: &Move) {
+        match step.to {
+            Location::Reg(to) => self.load(to, step.from, step.ty),
+            slot => self.store(slot, step.from, step.ty),
+        }
+    }
+
+    #[inline]
+    pub(super) fn load(&mut self, to: Reg, from: Location, ty: Type) {
+        match from {
+            Location::Reg(from) if from == to => {}
+            Location::Constant(constant) => self.materialize(to, constant),
+            _ => {
+                let form = match from {
+                    _ if !is_xmm(to) => Form::Mov,
+                    Location::Reg(_) => Form::Movaps,
+                    _ => vector_forms(ty).0,
+                };
+                let from = self.rm(from);
+                self.put(Instruction::new(form, ty != Type::I32, to, from));
+            }
+        }
+    }
+
+    fn store(&mut self, slot: Location, from: Location, ty: Type) {
+        let slot = self.rm(slot);
+        let op = if let Location::Constant(constant) = from { self.input.func[constant].op } else { Op::Param };
+        match (from, op) {
+            (Location::Reg(reg), _) if class(ty) == 0 => self.put(Instruction::new(Form::MovTo, true, reg, slot)),
+            (Location::Reg(reg), _) => self.put(Instruction::new(vector_forms(ty).1, false, reg, slot)),
+            (Location::Constant(constant), Op::Const) if i32::try_from(self.constant_bits(constant) as i64).is_ok() => {
+                self.put(Instruction::single(Form::MovImmTo, true, slot, self.constant_bits(constant) as i32));
+            }
+            (Location::Constant(constant), Op::Context | Op::SlotAddress | Op::SymbolAddress) => {
+                // An address can only be made in a general register, so one is borrowed.
+                let borrowed = Reg(0);
+                self.put(Instruction::new(Form::Movq, false, SCRATCH, Rm::Reg(borrowed)));
+                self.materialize(borrowed, constant);
+                self.put(Instruction::new(Form::MovTo, true, borrowed, slot));
+                self.put(Instruction::new(Form::MovqOut, false, SCRATCH, Rm::Reg(borrowed)));
+            }
+            _ => {
+                let ((load, store), from) = (vector_forms(ty), self.rm(from));
+                self.put(Instruction::new(load, false, SCRATCH, from));
+                self.put(Instruction::new(store, false, SCRATCH, slot));
+            }
+        }
+    }
+
+    fn materialize(&mut self, to: Reg, constant: Value) {
+        let (inst, frame) = (self.input.func[constant], self.input.frame);
+        let with_itself = |form| Instruction { extra: to, ..Instruction::new(form, false, to, Rm::Reg(to)) };
+        let instruction = match inst.op {
+            Op::Context => Instruction::new(Form::Mov, true, to, Rm::Reg(CONTEXT)),
+            Op::SlotAddress => {
+                let offset = frame.slots_at + frame.slot_offsets[inst.slot().0 as usize];
+                Instruction::new(Form::Lea, true, to, Rm::at(RSP, offset as i32))
+            }
+            Op::SymbolAddress => {
+                self.put(Instruction::new(Form::Lea, true, to, Rm::Relative));
+                return self.scratch.relocations.push((self.scratch.assembler.mark(), inst.symbol()));
+            }
+            _ => match self.constant_bits(constant) {
+                0 if is_xmm(to) => with_itself(Form::Xorps),
+                u128::MAX => with_itself(Form::Pcmpeqd),
+                _ if is_xmm(to) => {
+                    Instruction::new(vector_forms(inst.ty).0, false, to, self.rm(Location::Constant(constant)))
+                }
+                0 if !self.flags_are_live => with_itself(Form::Xor),
+                bits if u32::try_from(bits).is_ok() => {
+                    Instruction::single(Form::MovImm, false, Rm::Reg(to), bits as i32)
+                }
+                bits if i32::try_from(bits as i64).is_ok() => {
+                    Instruction::single(Form::MovImmTo, true, Rm::Reg(to), bits as i32)
+                }
+                bits => {
+                    self.flags = self.flags.filter(|flags| !flags.depends_on(to));
+                    self.scratch.assembler.raw(&[0x48 | to.0 >> 3, 0xb8 + (to.0 & 7)]);
+                    return self.scratch.assembler.raw(&(bits as u64).to_le_bytes());
+                }
+            },
+        };
+        self.put(instruction);
+    }
+}

@@ -1,0 +1,89 @@
+//! Loads, stores, and operations on memory in place.
+
+use aloop_ir::{Inst, Op, Type};
+
+use super::address::Memory;
+use super::operands::Last;
+use super::{Host, Input};
+use crate::x64::forms::Form;
+use crate::x64::inst::{Action, Detail};
+
+impl Host<'_> {
+    pub(super) fn load(&mut self, inst: Inst) {
+        let memory = self.memory_of(self.root);
+        let loaded = self.load_from(inst.op, inst.ty, memory);
+        self.define(self.root, loaded);
+    }
+
+    pub(super) fn load_from(&mut self, op: Op, ty: Type, memory: Memory) -> Input {
+        let form = match (op, ty) {
+            (Op::Load8U, _) => Form::MovzxByte,
+            (Op::Load8S, _) => Form::MovsxByte,
+            (Op::Load16U, _) => Form::MovzxWord,
+            (Op::Load16S, _) => Form::MovsxWord,
+            (Op::Load32U, _) => Form::MovLong,
+            (Op::Load32S, _) => Form::Movsxd,
+            (_, Type::F32) => Form::Movss,
+            (_, Type::F64) => Form::Movsd,
+            (_, Type::V128) => Form::Movups,
+            _ => Form::Mov,
+        };
+        self.assemble(Detail { form, wide: ty.bits() == 64, ..self.detail(Action::Form) }, &[], Last::Memory(memory))
+    }
+
+    pub(super) fn store(&mut self, inst: Inst) {
+        if !self.update_in_place(inst) {
+            let memory = self.memory_of(self.root);
+            self.store_to(self.func.access_bytes(self.root), Input::Shared(inst.arg(1)), memory);
+        }
+    }
+
+    pub(super) fn store_to(&mut self, bytes: u32, value: Input, memory: Memory) {
+        let detail = Detail { wide: bytes == 8, ..self.detail(Action::Form) };
+        let bits = self.inst_of(value).filter(|inst| inst.op == Op::Const).map(|inst| inst.constant_bits());
+        if let Some(bits) = bits.filter(|&bits| bytes < 8 || i32::try_from(bits).is_ok()) {
+            let form = match bytes {
+                1 => Form::MovByteImmTo,
+                2 => Form::MovWordImmTo,
+                _ => Form::MovImmTo,
+            };
+            self.assemble(Detail { form, immediate: bits as i32, ..detail }, &[], Last::Memory(memory));
+            return;
+        }
+        let form = match (self.type_of(value), bytes) {
+            (Type::F32, _) => Form::MovssTo,
+            (Type::F64, _) => Form::MovsdTo,
+            (Type::V128, _) => Form::MovupsTo,
+            (_, 1) => Form::MovByteTo,
+            (_, 2) => Form::MovWordTo,
+            _ => Form::MovTo,
+        };
+        self.assemble(Detail { form, ..detail }, &[value], Last::Memory(memory));
+    }
+
+    /// Selects `store(p, op(load(p), x))` as one instruction, if the store is that.
+    fn update_in_place(&mut self, store: Inst) -> bool {
+        let Some(update) = self.absorbable(Input::Value(store.arg(1))).filter(|_| store.op == Op::Store) else {
+            return false;
+        };
+        let (with_register, with_constant) = match update.op {
+            Op::Add => (Form::AddTo, Form::AddImmTo),
+            Op::Sub => (Form::SubFrom, Form::SubImmFrom),
+            Op::And => (Form::AndTo, Form::AndImmTo),
+            Op::Or => (Form::OrTo, Form::OrImmTo),
+            Op::Xor => (Form::XorTo, Form::XorImmTo),
+            _ => return false,
+        };
+        let old = Inst::load(Op::Load, update.ty, store.arg(0), store.offset(), store.access());
+        let is_old =
+            |&side: &usize| self.func[update.arg(side)] == old && self.out.can_fold(self.func, update.arg(side));
+        let Some(side) = (0..1 + usize::from(update.op.commutes())).find(is_old) else { return false };
+        let (memory, other) = (Last::Memory(self.fold(update.arg(side))), Input::Shared(update.arg(1 - side)));
+        let detail = Detail { wide: update.ty == Type::I64, ..self.detail(Action::Form) };
+        match self.small_constant(other) {
+            Some(immediate) => self.assemble(Detail { form: with_constant, immediate, ..detail }, &[], memory),
+            None => self.assemble(Detail { form: with_register, ..detail }, &[other], memory),
+        };
+        true
+    }
+}

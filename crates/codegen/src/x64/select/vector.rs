@@ -1,0 +1,134 @@
+//! Vector constants, blends and shuffles.
+
+use aloop_ir::Value;
+
+use super::{Host, Input};
+use crate::x64::forms::Form;
+
+/// Which of 32 source bytes goes to each byte of the result.
+type Choice = [u8; 16];
+
+const INTERLEAVES: [(Form, u8, u8); 8] = [
+    (Form::Punpcklbw, 1, 0),
+    (Form::Punpcklwd, 2, 0),
+    (Form::Punpckldq, 4, 0),
+    (Form::Punpcklqdq, 8, 0),
+    (Form::Punpckhbw, 1, 8),
+    (Form::Punpckhwd, 2, 8),
+    (Form::Punpckhdq, 4, 8),
+    (Form::Punpckhqdq, 8, 8),
+];
+
+/// The choice as one of whole lanes of `16 / N` bytes, if it is that.
+fn whole_lanes<const N: usize>(choice: &Choice) -> Option<[u8; N]> {
+    let size = 16 / N;
+    let lanes: [u8; N] = std::array::from_fn(|lane| choice[lane * size] / size as u8);
+    (0..16)
+        .all(|byte| usize::from(choice[byte]) == usize::from(lanes[byte / size]) * size + byte % size)
+        .then_some(lanes)
+}
+
+fn two_bits_each(lanes: [u8; 4]) -> Input {
+    Input::Immediate(lanes.iter().rev().fold(0, |bits, lane| bits << 2 | i64::from(lane & 3)))
+}
+
+impl Host<'_> {
+    pub(super) fn vector(&mut self, high: i64, low: i64) -> Input {
+        Input::Shared(self.func.vector_constant((high as u128) << 64 | u128::from(low as u64)))
+    }
+
+    pub(super) fn splat64(&mut self, bits: i64) -> Input {
+        self.vector(bits, bits)
+    }
+
+    pub(super) fn splat32(&mut self, bits: i64) -> Input {
+        self.splat64(bits << 32 | bits & 0xffff_ffff)
+    }
+
+    pub(super) fn splat16(&mut self, bits: i64) -> Input {
+        self.splat32(bits << 16 | bits & 0xffff)
+    }
+
+    pub(super) fn splat8(&mut self, bits: i64) -> Input {
+        self.splat16(bits << 8 | bits & 0xff)
+    }
+
+    pub(super) fn lane_index(&self, value: Value) -> i64 {
+        self.func[value].lane_index().into()
+    }
+
+    pub(super) fn invert(&mut self, vector: Input) -> Input {
+        let ones = self.splat8(-1);
+        self.emit(Form::Pxor, &[vector, ones])
+    }
+
+    /// Bits of `chosen` where the mask has ones, and of `otherwise` elsewhere.
+    pub(super) fn blend(&mut self, mask: Input, chosen: Input, otherwise: Input) -> Input {
+        let kept = self.emit(Form::Andps, &[mask.shared(), chosen]);
+        let rest = self.emit(Form::Andnps, &[mask.shared(), otherwise]);
+        self.emit(Form::Orps, &[kept, rest])
+    }
+
+    pub(super) fn shuffle(&mut self, first: Input, second: Input, choice: Input) -> Input {
+        let bits =
+            choice.value().and_then(|value| self.func.vector_bits(value)).expect("a shuffle's choice is constant");
+        let choice: Choice = bits.to_le_bytes();
+        let is_zero = |input: Input| input.value().and_then(|value| self.func.vector_bits(value)) == Some(0);
+        let (first_is_zero, second_is_zero) = (is_zero(first), is_zero(second));
+        let swapped = choice.map(|byte| byte ^ 16);
+        if first.value() == second.value() || choice.iter().all(|&byte| byte < 16) {
+            return self.permute(first, choice.map(|byte| byte & 15));
+        }
+        if swapped.iter().all(|&byte| byte < 16) {
+            return self.permute(second, swapped);
+        }
+        if let Some(result) =
+            self.shuffle_in_one(first, second, &choice).or_else(|| self.shuffle_in_one(second, first, &swapped))
+        {
+            return result;
+        }
+        match (first_is_zero, second_is_zero) {
+            (true, _) => self.pick_bytes(second, swapped),
+            (_, true) => self.pick_bytes(first, choice),
+            _ => {
+                let parts = [self.pick_bytes(first, choice), self.pick_bytes(second, swapped)];
+                self.emit(Form::Por, &parts)
+            }
+        }
+    }
+
+    /// Bytes of one vector, and zero where the choice is 16 or more.
+    fn pick_bytes(&mut self, source: Input, choice: Choice) -> Input {
+        let control =
+            self.func.vector_constant(u128::from_le_bytes(choice.map(|byte| if byte < 16 { byte } else { 0x80 })));
+        self.emit(Form::Pshufb, &[source, Input::Shared(control)])
+    }
+
+    fn permute(&mut self, source: Input, choice: Choice) -> Input {
+        match whole_lanes::<4>(&choice) {
+            Some(lanes) => self.emit(Form::Pshufd, &[source, two_bits_each(lanes)]),
+            None => self.pick_bytes(source, choice),
+        }
+    }
+
+    fn shuffle_in_one(&mut self, first: Input, second: Input, choice: &Choice) -> Option<Input> {
+        let is = |source_of: &dyn Fn(u8) -> u8| (0..16).all(|byte| choice[usize::from(byte)] == source_of(byte));
+        for (form, size, start) in INTERLEAVES {
+            if is(&|byte| start + byte / (2 * size) * size + byte % size + byte / size % 2 * 16) {
+                return Some(self.emit(form, &[first, second]));
+            }
+        }
+        if is(&|byte| choice[0] + byte) {
+            return Some(self.emit(Form::Palignr, &[second, first, Input::Immediate(choice[0].into())]));
+        }
+        if let Some(lanes) =
+            whole_lanes::<8>(choice).filter(|lanes| (0..).zip(lanes).all(|(lane, from)| from & 7 == lane))
+        {
+            let from_second = lanes.iter().rev().fold(0, |bits, lane| bits << 1 | i64::from(lane >> 3));
+            return Some(self.emit(Form::Pblendw, &[first, second, Input::Immediate(from_second)]));
+        }
+        let lanes =
+            whole_lanes::<4>(choice).filter(|lanes| lanes.map(|lane| lane >= 4) == [false, false, true, true])?;
+        Some(self.emit(Form::Shufps, &[first, second, two_bits_each(lanes)]))
+    }
+}
