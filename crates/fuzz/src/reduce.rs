@@ -34,7 +34,9 @@ pub fn reduce(mut text: String, mut is_interesting: impl FnMut(&str) -> bool) ->
         let (mut current, mut index) = (lists(&text), 0);
         while let Some(List { range, children }) = current.get(index) {
             let contents = children.first().zip(children.last()).map(|(first, last)| first.start..last.end);
-            let kept = contents.into_iter().chain(children.iter().take(3).cloned()).map(|kept| &text[kept]);
+            let inner = current[index + 1..].iter().take(8).map(|list| list.range.clone());
+            let inner = inner.take_while(|inner| inner.end < range.end).chain(children.last().cloned());
+            let kept = contents.into_iter().chain(inner).map(|kept| &text[kept]);
             let constants =
                 ["(i32.const 0)", "(i64.const 0)", "(f32.const 0)", "(f64.const 0)", "(v128.const i64x2 0 0)"];
             let before = text[..range.start].trim_end_matches([' ', '\n']);

@@ -4,12 +4,16 @@ use arbitrary::Unstructured;
 use fastrand::Rng;
 use wasm_smith::{Config, InstructionKind, InstructionKinds, MemoryOffsetChoices, Module};
 
-/// The loop iterations and calls after which a function traps.
+/// The loop iterations and calls after which every call traps, until the export `refuel` is called.
 const FUEL: u32 = 300;
+
+/// Local 1, with zero for a NaN.
+const SETTLE_SCALAR: &str = "(select (local.get 1) (SHAPE.const 0) (SHAPE.eq (local.get 1) (local.get 1)))";
+const SETTLE_VECTOR: &str = "(v128.and (local.get 1) (SHAPE.eq (local.get 1) (local.get 1)))";
 
 pub fn generate(seed: u64) -> String {
     let mut random = Rng::with_seed(seed);
-    let mut bytes = vec![0; random.usize(1000..12_000)];
+    let mut bytes = vec![0; random.usize(500..8000)];
     random.fill(&mut bytes);
     // Leaving kinds out at random lets the others meet more often.
     let rare = [InstructionKind::Reference, InstructionKind::Table, InstructionKind::Vector, InstructionKind::Control];
@@ -51,10 +55,26 @@ pub fn generate(seed: u64) -> String {
         ..Config::default()
     };
     let mut module = Module::new(config, &mut Unstructured::new(&bytes)).expect("the limits can be met");
-    module.ensure_termination(FUEL).expect("the functions are valid");
+    let fuel = module.ensure_termination(FUEL).expect("the functions are valid");
     // The reducer works on nested lists.
     let mut text = String::new();
-    let mut output = wasmprinter::PrintFmtWrite(&mut text);
-    wasmprinter::Config::new().fold_instructions(true).print(&module.to_bytes(), &mut output).expect("a valid module");
+    let mut printer = wasmprinter::Config::new();
+    printer.fold_instructions(true).indent_text(" ");
+    printer.print(&module.to_bytes(), &mut wasmprinter::PrintFmtWrite(&mut text)).expect("a valid module");
+
+    // wasm-smith leaves the NaNs of these conversions as they come, so each becomes a call that settles them.
+    let mut fields = format!("(func (export \"refuel\") (global.set {fuel} (i32.const {FUEL})))\n");
+    for (operator, from, to, settle) in [
+        ("f64.promote_f32", "f32", "f64", SETTLE_SCALAR),
+        ("f32.demote_f64", "f64", "f32", SETTLE_SCALAR),
+        ("f64x2.promote_low_f32x4", "v128", "v128", SETTLE_VECTOR),
+        ("f32x4.demote_f64x2_zero", "v128", "v128", SETTLE_VECTOR),
+    ] {
+        text = text.replace(operator, &format!("call ${operator}"));
+        let settle = settle.replace("SHAPE", operator.split_once('.').expect("a prefix").0);
+        let convert = format!("(local.set 1 ({operator} (local.get 0)))");
+        fields += &format!("(func ${operator} (param {from}) (result {to}) (local {to}) {convert} {settle})\n");
+    }
+    text.insert_str(text.rfind(')').expect("the module's end"), &fields);
     text
 }

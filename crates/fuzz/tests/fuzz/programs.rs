@@ -13,7 +13,7 @@ fn generated_programs_match_the_interpreter() {
 
 #[test]
 fn crashes_and_endless_loops_are_reported() {
-    let source = "aloop-ir 1\nfn spin() { jump b1\nb1: jump b1 }\nfn crash() { store 8:i64, 0 [r0]; return }";
+    let source = "aloop-ir 1\nfn spin() { jump b1\nb1:\njump b1 }\nfn crash() { store 8:i64, 0 [r0]; return }";
     let mut native = Native::compile(&text::parse(source).unwrap(), Setting::all().next().unwrap()).unwrap();
     assert_eq!(native.call(Symbol(0), &[]), Err(Stop::Undefined("the code does not end".into())));
     assert!(matches!(native.call(Symbol(1), &[]), Err(Stop::Undefined(why)) if why.starts_with("signal 11 at f1")));
