@@ -61,5 +61,5 @@ fn keeps_only_what_matters() {
     let text =
         "(module (memory 1) (func (result i32) (nop) (i32.add (i32.const 1) (i32.clz (i32.load (i32.const 2))))))";
     let reduced = reduce(text.into(), |text| text.contains("clz") && aloop_wasm::Module::new(text.as_bytes()).is_ok());
-    assert_eq!(reduced, "(func (result i32) (i32.clz (i32.const 0)))");
+    assert_eq!(reduced.trim(), "(func (result i32) (i32.clz (i32.const 0)))");
 }

@@ -22,7 +22,7 @@ pub enum Typing {
     Convert(crate::Type, crate::Type),
     IntToFloat,
     FloatToInt,
-    /// Scalars of the same width.
+    /// An integer to or from another scalar of its width.
     Bitcast,
     /// An integer of either width, then two of `T`.
     Select,

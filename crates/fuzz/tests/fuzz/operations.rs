@@ -13,7 +13,7 @@ use aloop_ir::{
 use aloop_testkit::HEAP_BYTES;
 use fastrand::Rng;
 
-const TYPES: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128];
+const TYPES: [Type; 6] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128, Type::Ref];
 
 /// An operation with its types.
 struct Instance {
@@ -117,6 +117,7 @@ impl Instance {
             Type::I64 => scalars(Lane::I64),
             Type::F32 => scalars(Lane::F32),
             Type::F64 => scalars(Lane::F64),
+            Type::Ref => vec![0, 8, 1 << 32],
             _ => vectors(lane, random),
         }
     }
@@ -182,7 +183,9 @@ impl Instance {
     fn check(&self) -> Result<(), String> {
         let random = &mut Rng::with_seed(0);
         let values: Vec<_> = (0..self.operands.len()).map(|operand| self.boundaries(operand, random)).collect();
-        let forms = self.forms(&values, random);
+        let mut forms = self.forms(&values, random);
+        // The only constant reference is null.
+        forms.retain(|(sources, usage)| verify(&self.function(sources, *usage)).is_ok());
         let functions: Vec<_> = forms.iter().map(|(sources, usage)| self.function(sources, *usage)).collect();
         for setting in Setting::all().filter(|it| self.inst.op != Op::VFma || Target { cpu: it.cpu }.has_fma()) {
             let mut native = Native::compile(&functions, setting).map_err(|error| {

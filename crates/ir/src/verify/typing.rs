@@ -26,7 +26,7 @@ pub(super) fn check(func: &Function, value: Value) -> Check {
         Typing::Convert(from, to) => first == from && ty == to,
         Typing::IntToFloat => first.is_int() && ty.is_float(),
         Typing::FloatToInt => first.is_float() && ty.is_int(),
-        Typing::Bitcast => first != ty && first.bits() == ty.bits(),
+        Typing::Bitcast => first.is_int() != ty.is_int() && first.bits() == ty.bits(),
         Typing::Select => first.is_int() && operands[1..] == [ty, ty],
         Typing::Vector => ty == V128 && all_are(V128),
         Typing::VectorShift => ty == V128 && operands == [V128, I32],

@@ -129,6 +129,14 @@ impl Host<'_> {
                 self.push(self.out.code.operands.len(), Detail { cond, ..self.detail(Action::Branch) });
             }
             Op::Switch => self.switch(inst.arg(0)),
+            // The rules know only numbers.
+            Op::Eq | Op::Ne if self.func.ty(inst.arg(0)) == Type::Ref => {
+                let result = self.truth();
+                self.define(root, result);
+            }
+            Op::Bitcast if [inst.ty, self.func.ty(inst.arg(0))].contains(&Type::Ref) => {
+                self.define(root, Input::Shared(inst.arg(0)));
+            }
             _ => {
                 let Some(result) = apply(self, root, inst) else {
                     let reason = format!("`{}` is not supported on {}", inst.op, self.cpu.name());

@@ -1,0 +1,2 @@
+#[cfg(feature = "command")]
+mod command;
