@@ -19,7 +19,7 @@ mod timings;
 mod types;
 mod verify;
 
-pub use builder::{Builder, Variable};
+pub use builder::{Builder, Repair, Variable};
 pub use effects::{Access, Effects, Region, RegionSet, TrapCode};
 pub use function::{Block, BlockData, CallSite, Callee, Edge, Function, Slot, StackSlot, Symbol, ValueList};
 pub use handle::{Groups, Handle, Table};

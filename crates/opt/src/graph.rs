@@ -8,6 +8,7 @@ pub(crate) struct Graph {
     pub cfg: Cfg,
     pub dominators: Dominators,
     pub loops: Loops,
+    block_count: usize,
     has_cfg: bool,
     has_rest: bool,
 }
@@ -21,6 +22,7 @@ impl Graph {
     pub fn cfg(&mut self, func: &Function) -> &Cfg {
         if !std::mem::replace(&mut self.has_cfg, true) {
             self.cfg.compute(func);
+            self.block_count = func.blocks.len();
         }
         &self.cfg
     }
@@ -33,6 +35,11 @@ impl Graph {
             self.loops.compute(&self.cfg);
         }
         self
+    }
+
+    /// Whether a loop holds a block. None holds a block that is newer than the analyses.
+    pub fn holds(&self, outer: Loop, block: Block) -> bool {
+        (block.0 as usize) < self.block_count && self.loops.contains(outer, block)
     }
 
     /// The one block outside a reducible loop that leads into it, if it leads nowhere else.

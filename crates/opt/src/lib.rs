@@ -4,17 +4,22 @@ mod alias;
 mod blocks;
 mod cost;
 mod dead_code;
+mod duplicate;
 mod graph;
+mod inline;
 mod loops;
 mod options;
 mod parameters;
+mod partial;
 mod pipeline;
 mod schedule;
 mod selects;
 mod simplify;
+mod thread;
 
 use aloop_ir::{Function, Symbol};
 
+pub use inline::is_worth_inlining;
 pub use options::{Bisect, BisectError, Costs, Level, Options};
 pub use pipeline::{Optimizer, pass_names};
 

@@ -1,10 +1,10 @@
 //! The table of passes, and the one loop that gives each its timing, checking and bisection.
 
-use aloop_ir::{Function, Timings};
+use aloop_ir::{Function, Repair, Timings};
 
 use crate::graph::Graph;
 use crate::{Callees, Costs, Level, OptError, Options};
-use crate::{blocks, dead_code, loops, parameters, schedule, selects, simplify};
+use crate::{blocks, dead_code, inline, loops, parameters, schedule, selects, simplify, thread};
 
 struct Pass {
     name: &'static str,
@@ -28,15 +28,23 @@ const DEAD_CODE: Pass =
     Pass { name: "dead-code", is_due: |due| std::mem::take(&mut due.dead_code), run: dead_code::run };
 
 const PIPELINE: &[Pass] = &[
+    always("inline", inline::run),
     BLOCKS,
     PARAMETERS,
     SIMPLIFY,
     DEAD_CODE,
     BLOCKS,
+    always("thread", thread::run),
     always("selects", selects::run),
     BLOCKS,
+    with_loops("rotate", loops::rotate::run),
+    BLOCKS,
     with_loops("preheaders", loops::preheaders::run),
+    with_loops("promote", loops::promote::run),
     with_loops("hoist", loops::hoist::run),
+    with_loops("unroll", loops::unroll::run),
+    with_loops("induction", loops::induction::run),
+    with_loops("unswitch", loops::unswitch::run),
     PARAMETERS,
     SIMPLIFY,
     DEAD_CODE,
@@ -61,16 +69,33 @@ pub(crate) struct Due {
 /// What a pass gets besides the function.
 pub(crate) struct Context<'a> {
     pub costs: Costs,
-    #[expect(dead_code)]
     pub callees: &'a dyn Callees,
     pub graph: &'a mut Graph,
     pub scratch: &'a mut Scratch,
     pub due: Due,
 }
 
+impl Context<'_> {
+    /// Ends a pass that has copied blocks.
+    pub fn repair(&mut self, func: &mut Function) {
+        self.graph.invalidate();
+        self.scratch.repair.run(func, self.graph.cfg(func));
+        (self.due.blocks, self.due.dead_code) = (true, true);
+    }
+
+    /// Tells whether there is any loop, and if not, spares the later passes the question.
+    pub fn find_loops(&mut self, func: &Function) -> bool {
+        let cfg = self.graph.cfg(func);
+        self.due.loops = cfg.order().iter().any(|&block| cfg.is_header(block));
+        self.due.loops
+    }
+}
+
 /// Allocations that are kept from one function to the next. They carry no meaning between passes.
 #[derive(Default)]
 pub(crate) struct Scratch {
+    pub repair: Repair,
+    pub inline: inline::Scratch,
     pub blocks: blocks::Scratch,
     pub parameters: parameters::Scratch,
     pub simplify: simplify::Scratch,

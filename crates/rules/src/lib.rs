@@ -28,6 +28,7 @@
 //! | declaration | meaning |
 //! |---|---|
 //! | `query name(value, ...)` | a fact about matched values, answered by the host's method `name` as an `i64` |
+//! | `query name(value) where answer <= value` | the same, with what a proof may assume of the sign-extended value |
 //! | `helper name(value, const, ...)` | in a selection set, a result built by the host's method `name` |
 //! | `const NAME = 3` | a name for an integer |
 //!
@@ -47,6 +48,7 @@
 
 mod parse;
 mod rust;
+mod smt;
 pub mod syntax;
 pub mod typing;
 
@@ -126,6 +128,12 @@ impl RuleSet {
             }
         }
         Ok(())
+    }
+
+    /// A question in SMT-LIB whose answer is `unsat` just if a simplification holds at the instance's types.
+    /// The error says why the rule cannot be put to a solver.
+    pub fn to_smt(&self, rule: &Rule, instance: &typing::Instance) -> Result<String, String> {
+        smt::question(&self.declarations, rule, instance)
     }
 
     /// The rules as a decision tree in Rust.

@@ -120,6 +120,10 @@ impl<'a> Parser<'a> {
     fn declaration(&mut self) -> Parsed<bool> {
         if self.eat("query") {
             let (name, operands) = (self.name()?, self.list(|parser| parser.expect("value"))?);
+            if self.eat("where") {
+                let promise = self.expression(0)?;
+                self.declarations.promises.insert(name.clone(), promise);
+            }
             self.declarations.queries.insert(name, operands.len());
         } else if self.eat("helper") {
             let name = self.name()?;

@@ -112,6 +112,8 @@ pub enum Kind {
 pub struct Declarations {
     /// Each query's number of operands.
     pub queries: BTreeMap<String, usize>,
+    /// What is true of a query's `answer` about its one `value`.
+    pub promises: BTreeMap<String, Expression>,
     pub helpers: BTreeMap<String, Vec<Kind>>,
     /// Each form's name in Rust, and its inputs.
     pub forms: BTreeMap<String, (String, Vec<Kind>)>,

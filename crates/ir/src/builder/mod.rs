@@ -1,10 +1,13 @@
 //! Builds a function block by block, from mutable variables, and puts it into SSA form at the end.
 
 mod dispatch;
+mod repair;
 mod ssa;
 
 use std::ops::Range;
 use std::sync::Arc;
+
+pub use repair::Repair;
 
 use crate::{
     Access, Block, CallSite, Convention, Edge, Function, Inst, Lane, Op, Position, Signature, Table, TrapCode, Type,

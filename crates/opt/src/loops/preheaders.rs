@@ -6,9 +6,7 @@ use crate::graph::append_jump;
 use crate::pipeline::Context;
 
 pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
-    let cfg = cx.graph.cfg(func);
-    cx.due.loops = cfg.order().iter().any(|&block| cfg.is_header(block));
-    if !cx.due.loops {
+    if !cx.find_loops(func) {
         return;
     }
     let (graph, before) = (cx.graph.complete(func), func.blocks.len());

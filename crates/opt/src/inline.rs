@@ -1,0 +1,195 @@
+//! Replaces direct calls by the bodies of small callees, one level deep.
+//!
+//! A body hardly larger than its call always goes in. A larger one goes in only inside a loop, and only if it makes
+//! no calls itself, since then the caller's values can stay in registers. A budget bounds the caller's growth.
+
+use aloop_ir::{
+    Block, Callee, Convention, Edge, Function, InlinedCall, Op, Position, Slot, Symbol, Table, Value, ValueList,
+};
+
+use crate::duplicate::Detached;
+use crate::graph::append_jump;
+use crate::pipeline::Context;
+
+/// Sizes count instructions.
+const TINY: usize = 12;
+const MAX_IN_LOOP: usize = 80;
+/// A function may grow by half its values, plus this many instructions.
+const FREE_GROWTH: usize = 200;
+const MAX_SLOT_BYTES: u32 = 64;
+
+#[derive(Default)]
+pub(crate) struct Scratch {
+    /// The callee's reachable blocks, each after its dominators.
+    order: Vec<Block>,
+    sites: Vec<(Block, bool)>,
+    values: Table<Value, Option<Value>>,
+}
+
+/// Whether some caller may inline this optimized function, so that [`Callees`](crate::Callees) should offer it.
+pub fn is_worth_inlining(func: &Function) -> bool {
+    measure(func, &mut Vec::new()).is_some()
+}
+
+struct Measure {
+    size: usize,
+    has_calls: bool,
+}
+
+/// Gives nothing if the function is never inlined. Leaves its blocks in `order`.
+fn measure(func: &Function, order: &mut Vec<Block>) -> Option<Measure> {
+    let slot_bytes = func.slots.values().iter().fold(0u32, |sum, slot| sum.saturating_add(slot.size));
+    if func.signature.convention != Convention::Internal || slot_bytes > MAX_SLOT_BYTES {
+        return None;
+    }
+    order.clear();
+    order.push(Function::ENTRY);
+    let (mut size, mut has_calls, mut next) = (0, false, 0);
+    while let Some(&block) = order.get(next) {
+        let data = &func[block];
+        size += data.insts.len() + data.edges.len().saturating_sub(2);
+        if size > MAX_IN_LOOP || func[data.terminator()].op == Op::TailCall {
+            return None;
+        }
+        has_calls |= data.insts.iter().any(|&value| func[value].op.is_call());
+        for edge in &data.edges {
+            if !order.contains(&edge.target) {
+                order.push(edge.target);
+            }
+        }
+        next += 1;
+    }
+    (size <= TINY || !has_calls).then_some(Measure { size, has_calls })
+}
+
+fn offered<'a>(func: &Function, cx: &Context<'a>, value: Value) -> Option<(Symbol, &'a Function)> {
+    let site = matches!(func[value].op, Op::Call | Op::TryCall).then(|| func.call_site(value))?;
+    let Callee::Direct(symbol) = site.callee else { return None };
+    let body = cx.callees.body(symbol).filter(|body| !site.switches_context && body.signature == site.signature)?;
+    Some((symbol, body))
+}
+
+pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
+    let mut scratch = std::mem::take(&mut cx.scratch.inline);
+    cx.graph.cfg(func);
+    let has_offer = |&&block: &&Block| func[block].insts.iter().any(|&value| offered(func, cx, value).is_some());
+    scratch.sites.extend(cx.graph.cfg.order().iter().filter(has_offer).map(|&block| (block, false)));
+    if !scratch.sites.is_empty() {
+        let loops = &cx.graph.complete(func).loops;
+        scratch.sites.iter_mut().for_each(|(block, is_hot)| *is_hot = loops.innermost(*block).is_some());
+        scratch.sites.sort_by_key(|&(block, _)| std::cmp::Reverse(loops.depth(block)));
+        let (before, mut budget) = (func.inlined.len(), FREE_GROWTH + func.value_count() / 2);
+        for (block, is_hot) in std::mem::take(&mut scratch.sites) {
+            scratch.expand_calls(func, cx, block, if is_hot { MAX_IN_LOOP } else { TINY }, &mut budget);
+        }
+        if func.inlined.len() > before {
+            func.resolve_aliases();
+            cx.graph.invalidate();
+            (cx.due.blocks, cx.due.loops) = (true, true);
+        }
+    }
+    cx.scratch.inline = scratch;
+}
+
+impl Scratch {
+    fn expand_calls(
+        &mut self,
+        func: &mut Function,
+        cx: &Context<'_>,
+        mut block: Block,
+        limit: usize,
+        budget: &mut usize,
+    ) {
+        let (insts, mut edges) = (std::mem::take(&mut func[block].insts), std::mem::take(&mut func[block].edges));
+        for (index, &value) in insts.iter().enumerate() {
+            let catches = func[value].op == Op::TryCall;
+            // Only calls throw, so a body without them needs no handler.
+            let fits = |it: &Measure| it.size <= limit.min(*budget) && !(catches && it.has_calls);
+            if let Some((symbol, callee)) = offered(func, cx, value)
+                && let Some(measure) = measure(callee, &mut self.order).filter(fits)
+            {
+                *budget -= measure.size;
+                block = self.copy_body(func, block, value, symbol, callee);
+                let after = if catches { &func[edges[0].target].insts[..] } else { &insts[index + 1..] };
+                let results: ValueList =
+                    after.iter().copied().take_while(|&next| func[next].op == Op::Result).collect();
+                results
+                    .into_iter()
+                    .for_each(|result| func.alias(result, func[block].params[func[result].result_index() as usize]));
+                if catches {
+                    return append_jump(func, block, edges.swap_remove(0));
+                }
+            } else {
+                func[block].insts.push(value);
+            }
+        }
+        func[block].edges = edges;
+    }
+
+    /// Ends `block` with the callee's body. It returns to a new block, whose parameters are its results.
+    fn copy_body(
+        &mut self,
+        func: &mut Function,
+        block: Block,
+        call: Value,
+        symbol: Symbol,
+        callee: &Function,
+    ) -> Block {
+        let chain = func.inlined.len() as u32 + 1;
+        let nested = |position: Position| Position { inlined: position.inlined + chain, ..position };
+        func.inlined.push(InlinedCall { callee: symbol, call: func.position(call) });
+        func.inlined.extend(callee.inlined.iter().map(|inner| InlinedCall { call: nested(inner.call), ..*inner }));
+        let first_slot = func.slots.len() as u32;
+        callee.slots.values().iter().for_each(|&slot| _ = func.slots.push(slot));
+
+        let Self { order, values, .. } = self;
+        values.refill(callee.value_count(), None);
+        callee[Function::ENTRY]
+            .params
+            .iter()
+            .zip(func.operands(call))
+            .for_each(|(&param, &arg)| values[param] = Some(arg));
+        let copies: Vec<Block> =
+            order.iter().map(|&it| if it == Function::ENTRY { block } else { func.add_block() }).collect();
+        let after = func.add_block();
+        callee.signature.results.iter().for_each(|&ty| _ = func.add_param(after, ty));
+        for (&original, &copy) in order.iter().zip(&copies) {
+            for &param in callee[original].params.iter().filter(|_| original != Function::ENTRY) {
+                values[param] = Some(func.add_param(copy, callee.ty(param)));
+            }
+            let import = |func: &mut Function, values: &Table<Value, Option<Value>>, list: &[Value]| -> ValueList {
+                list.iter()
+                    .map(|&it| values[it].unwrap_or_else(|| import_constant(func, callee, it, first_slot)))
+                    .collect()
+            };
+            for &value in &callee[original].insts {
+                let mut detached = Detached::new(callee, value);
+                (detached.operands, detached.position) =
+                    (import(func, values, &detached.operands), nested(detached.position));
+                if callee[value].op == Op::Return {
+                    append_jump(func, copy, Edge::new(after, &detached.operands));
+                } else {
+                    values[value] = Some(detached.append(func, copy));
+                }
+            }
+            for edge in &callee[original].edges {
+                let target = copies[order.iter().position(|&it| it == edge.target).expect("the order is closed")];
+                let args = import(func, values, &edge.args);
+                func[copy].edges.push(Edge { target, args, unlikely: edge.unlikely });
+            }
+        }
+        after
+    }
+}
+
+fn import_constant(func: &mut Function, callee: &Function, value: Value, first_slot: u32) -> Value {
+    let inst = &callee[value];
+    match inst.op {
+        Op::Context => func.context(),
+        Op::SymbolAddress => func.symbol_address(inst.symbol()),
+        Op::SlotAddress => func.slot_address(Slot(first_slot + inst.slot().0)),
+        _ => {
+            func.constant_from(inst.ty, callee.constant_value(value).expect("definitions are copied before their uses"))
+        }
+    }
+}
