@@ -23,31 +23,36 @@ impl Image {
             let (text, constants) =
                 self.code[extent.start as usize..][..extent.len as usize].split_at(extent.text_bytes as usize);
             let instructions = || Decoder::with_ip(64, text, extent.start.into(), DecoderOptions::NONE).into_iter();
-            let mut labels: Vec<u64> = instructions().filter_map(|it| branch_target(&it)).collect();
+            let mut labels: Vec<u64> =
+                instructions().filter_map(|it| branch_target(&it).or(data_target(&it))).collect();
             labels.sort_unstable();
+            let has_label =
+                |offset: u64| offset != 0 && labels.binary_search(&(offset + u64::from(extent.start))).is_ok();
 
             writeln!(out, "{name}:")?;
-            for instruction in instructions() {
-                let offset = instruction.ip() - u64::from(extent.start);
-                if offset != 0 && labels.binary_search(&instruction.ip()).is_ok() {
+            let mut write_line = |offset: u64, line: &str| {
+                if has_label(offset) {
                     writeln!(out, ".L{offset:x}:")?;
                 }
+                writeln!(out, "{offset:6x}  {line}")
+            };
+            for instruction in instructions() {
                 line.clear();
                 if let Some(target) = branch_target(&instruction) {
                     formatter.format_mnemonic(&instruction, &mut line);
                     line = format!("{line:9} {}", self.describe(target, extent, &names));
                 } else {
                     formatter.format(&instruction, &mut line);
-                    if instruction.is_ip_rel_memory_operand() {
-                        line += "  ; ";
-                        line += &self.describe(instruction.ip_rel_memory_address(), extent, &names);
+                    if let Some(target) = data_target(&instruction) {
+                        line = format!("{line}  ; {}", self.describe(target, extent, &names));
                     }
                 }
-                writeln!(out, "{offset:6x}  {line}")?;
+                write_line(instruction.ip() - u64::from(extent.start), &line)?;
             }
-            for (row, offset) in constants.chunks(16).zip((extent.text_bytes..).step_by(16)) {
-                let bytes: Vec<_> = row.iter().map(|byte| format!("{byte:#04x}")).collect();
-                writeln!(out, "{offset:6x}  db        {}", bytes.join(", "))?;
+            let constants: Vec<_> = (u64::from(extent.text_bytes)..).zip(constants).collect();
+            for row in constants.chunk_by(|_, &(offset, _)| !has_label(offset)).flat_map(|run| run.chunks(16)) {
+                let bytes: Vec<_> = row.iter().map(|(_, byte)| format!("{byte:#04x}")).collect();
+                write_line(row[0].0, &format!("db        {}", bytes.join(", ")))?;
             }
             writeln!(out)?;
         }
@@ -67,13 +72,28 @@ fn branch_target(instruction: &Instruction) -> Option<u64> {
     (instruction.op_count() == 1 && instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch64())
 }
 
+fn data_target(instruction: &Instruction) -> Option<u64> {
+    instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address())
+}
+
 #[test]
 fn names_calls_and_labels_jumps() {
     let extents = vec![Extent { start: 0, len: 1, text_bytes: 1 }, Extent { start: 1, len: 16, text_bytes: 14 }];
     let code = vec![0xc3, 0xe8, 0xfa, 0xff, 0xff, 0xff, 0x48, 0x8d, 0x05, 2, 0, 0, 0, 0x75, 0xf7, 1, 2];
     let mut listing = Vec::new();
     Image { code, extents, ..Image::default() }.write_listing(["leaf".into(), "main".into()], &mut listing).unwrap();
-    let expected = "leaf:\n     0  ret\n\nmain:\n     0  call      leaf\n.L5:\n     5  lea       rax, [rip+2]  ; .Le\n     c  \
-                    jne       .L5\n     e  db        0x01, 0x02\n\n";
+    let expected = "\
+leaf:
+     0  ret
+
+main:
+     0  call      leaf
+.L5:
+     5  lea       rax, [rip+2]  ; .Le
+     c  jne       .L5
+.Le:
+     e  db        0x01, 0x02
+
+";
     assert_eq!(String::from_utf8(listing).unwrap(), expected);
 }

@@ -1,2 +1,3 @@
 #[cfg(feature = "command")]
 mod command;
+mod wasi;
