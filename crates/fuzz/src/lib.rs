@@ -11,10 +11,10 @@ mod wasmtime;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use aloop_ir::{Function, text, verify};
 use aloop_testkit::{Features, Program};
 
-pub use modules::check_and_reduce_module;
-pub use native::{Native, check_and_reduce_program};
+pub use native::Native;
 pub use settings::Setting;
 pub use wasmtime::Wasmtime;
 
@@ -44,14 +44,34 @@ impl Generator {
             Self::Structured => structured::generate(seed),
         }
     }
+}
 
-    /// Returns how many calls were compared, and how many of them returned. A failure comes with a reduced program.
-    pub fn check(self, seed: u64, wasmtime: Option<&mut Wasmtime>) -> Result<Calls, Finding> {
-        match self {
-            Self::Ir => check_and_reduce_program(Program::generate(seed, Features::NATIVE)),
-            _ => check_and_reduce_module(&self.generate(seed), wasmtime),
-        }
+/// Runs a program in every way, and reduces it if they disagree. `text` is either a module with no imports, or IR
+/// whose first function is called with the memory of a [`Program`]. Only a module goes to Wasmtime.
+pub fn check(text: &str, wasmtime: Option<&mut Wasmtime>) -> Result<Calls, Finding> {
+    match parse_ir(text) {
+        Some(Ok(functions)) => native::check_and_reduce(Program::new(functions, 0)),
+        Some(Err(problem)) => Err(Finding { problem, program: text.into() }),
+        None => modules::check_and_reduce(text, wasmtime),
     }
+}
+
+/// Shrinks a module or IR while its text stays `is_interesting`.
+pub fn reduce(text: &str, mut is_interesting: impl FnMut(&str) -> bool) -> Result<String, String> {
+    let Some(mut functions) = parse_ir(text).transpose()? else {
+        return Ok(reduce::reduce(text.into(), is_interesting));
+    };
+    aloop_testkit::reduce(&mut functions, |functions| is_interesting(&text::print(functions)));
+    Ok(text::print(&functions))
+}
+
+/// None if the text is not meant as IR.
+fn parse_ir(source: &str) -> Option<Result<Vec<Function>, String>> {
+    source.contains(text::HEADER).then(|| {
+        let functions = text::parse(source).map_err(|error| error.to_string())?;
+        functions.iter().try_for_each(verify).map_err(|error| error.to_string())?;
+        if functions.is_empty() { Err("there is no function".into()) } else { Ok(functions) }
+    })
 }
 
 /// How much a check exercised.

@@ -205,7 +205,7 @@ fn check(text: &str, engines: &[Engine], mut wasmtime: Option<&mut Wasmtime>) ->
 }
 
 /// Compares a module that has no imports with the interpreter: at each setting, and in Wasmtime if it is given.
-pub fn check_and_reduce_module(text: &str, mut wasmtime: Option<&mut Wasmtime>) -> Result<Calls, Finding> {
+pub(crate) fn check_and_reduce(text: &str, mut wasmtime: Option<&mut Wasmtime>) -> Result<Calls, Finding> {
     let engines: Vec<_> =
         Setting::all().map(Engine::Native).chain(wasmtime.is_some().then_some(Engine::Wasmtime)).collect();
     let (engine, mut problem) = match check(text, &engines, wasmtime.as_deref_mut()) {

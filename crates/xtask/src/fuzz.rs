@@ -1,12 +1,12 @@
 //! `fuzz` runs generated programs for a given time, and `reduce` shrinks one that is compiled wrongly.
 
+use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
 use aloop_fuzz::{Calls, Generator, Wasmtime};
-use aloop_testkit::Program;
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -90,7 +90,7 @@ impl Fuzz {
     fn work(&self, first: u64, end: Instant) -> Result<()> {
         let mut wasmtime = start_wasmtime(self.no_wasmtime)?;
         for seed in (first..).take_while(|&seed| seed == first || Instant::now() < end) {
-            match self.generator(seed).check(seed, wasmtime.as_mut()) {
+            match aloop_fuzz::check(&self.generator(seed).generate(seed), wasmtime.as_mut()) {
                 Ok(calls) => println!("{} {}", calls.compared, calls.returned),
                 Err(finding) => {
                     self.keep(seed, &finding.problem, &finding.program)?;
@@ -113,34 +113,38 @@ impl Fuzz {
 
 #[derive(clap::Args)]
 pub struct Reduce {
-    /// Functions in the IR's text form, or the text of a module with no imports
+    /// IR or a module, as text
     file: PathBuf,
-    /// The seed of the memory that IR starts with
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
     /// Compare a module with the interpreter alone
     #[arg(long)]
     no_wasmtime: bool,
+    /// In place of comparing, keep each cut for which this succeeds. Its last argument is the smaller file
+    #[arg(last = true)]
+    command: Vec<OsString>,
 }
 
 impl Reduce {
     pub fn run(self) -> Result<()> {
         let text = crate::read(&self.file)?;
-        let checked = if text.contains(aloop_ir::text::HEADER) {
-            let functions = aloop_ir::text::parse(&text)?;
-            ensure!(!functions.is_empty(), "there is no function");
-            functions.iter().try_for_each(aloop_ir::verify)?;
-            aloop_fuzz::check_and_reduce_program(Program::new(functions, self.seed))
-        } else {
-            aloop_fuzz::check_and_reduce_module(&text, start_wasmtime(self.no_wasmtime)?.as_mut())
-        };
-        match checked {
-            Ok(calls) => bail!("there is nothing to reduce: all agree on {} calls", calls.compared),
-            Err(finding) => {
-                eprintln!("{}", finding.problem);
-                println!("{}", finding.program);
-                Ok(())
+        let reduced = match &self.command[..] {
+            [] => match aloop_fuzz::check(&text, start_wasmtime(self.no_wasmtime)?.as_mut()) {
+                Ok(calls) => bail!("there is nothing to reduce: all agree on {} calls", calls.compared),
+                Err(finding) => {
+                    eprintln!("{}", finding.problem);
+                    finding.program
+                }
+            },
+            [program, args @ ..] => {
+                let file = tempfile::NamedTempFile::new()?;
+                let mut command = Command::new(program);
+                command.args(args).arg(file.path()).stdout(Stdio::null()).stderr(Stdio::null());
+                let mut succeeds =
+                    |text: &str| std::fs::write(&file, text).and_then(|()| Ok(command.status()?.success()));
+                ensure!(succeeds(&text).context("the command cannot be run")?, "the command fails on the whole file");
+                aloop_fuzz::reduce(&text, |text| succeeds(text).unwrap_or(false)).map_err(anyhow::Error::msg)?
             }
-        }
+        };
+        println!("{}", reduced.trim());
+        Ok(())
     }
 }

@@ -124,7 +124,7 @@ fn check_program(program: &Program, settings: impl IntoIterator<Item = Setting>)
 }
 
 /// Like [`check_program`] for all settings. A failure is described with the smallest program found to fail too.
-pub fn check_and_reduce_program(mut program: Program) -> Result<Calls, Finding> {
+pub(crate) fn check_and_reduce(mut program: Program) -> Result<Calls, Finding> {
     let (setting, mut problem) = match check_program(&program, Setting::all()) {
         Ok(calls) => return Ok(calls),
         Err(failure) => failure,

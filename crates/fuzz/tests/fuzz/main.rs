@@ -11,7 +11,7 @@ use aloop_fuzz::{Calls, Generator, Wasmtime};
 fn check_seeds(generator: Generator, seeds: Range<u64>, mut wasmtime: Option<&mut Wasmtime>) {
     let mut calls = Calls::default();
     for seed in seeds.clone() {
-        match generator.check(seed, wasmtime.as_deref_mut()) {
+        match aloop_fuzz::check(&generator.generate(seed), wasmtime.as_deref_mut()) {
             Ok(more) => calls += more,
             Err(finding) => panic!("{} seed {seed}: {finding}", generator.name()),
         }
