@@ -68,6 +68,14 @@ impl Generator {
             8 => format!("(local.tee {} {})", self.variable(ty), self.expression(ty, below)),
             9 | 10 if matches!(ty, Ty::I32 | Ty::I64) => self.division(ty, below),
             11 if self.types.contains(&Ty::V128) => self.lane_operation(ty, below),
+            // An effect between two operands, past which neither may move.
+            12 if self.affords(200) => {
+                let early = self.load(ty, 0);
+                let effect = if self.one_in(3) { self.statement(0) } else { self.store(ty, 1) };
+                let late = self.expression(ty, below);
+                let operator = if ty == Ty::V128 { "xor" } else { self.word("add sub mul") };
+                format!("({ty}.{operator} {early} (block (result {ty}) {effect} {late}))")
+            }
             _ => self.operation(ty, below),
         }
     }
@@ -152,8 +160,21 @@ impl Generator {
         format!("({ty}.{load} {})", self.address(bytes, depth))
     }
 
-    /// The memory, offset and address operand of an access.
+    /// The memory, offset and address operand of an access. It is often one of the last few, so that accesses meet.
     pub fn address(&mut self, bytes: u32, depth: u32) -> String {
+        if self.random.bool()
+            && let Some(address) = self.body.addresses.iter().rev().nth(self.random.usize(..3))
+        {
+            return address.clone();
+        }
+        // One without operators is valid, and cheap, anywhere in the function.
+        let depth = if self.random.bool() { 0 } else { depth };
+        let address = self.new_address(bytes, depth);
+        self.body.addresses.extend((depth == 0).then(|| address.clone()));
+        address
+    }
+
+    fn new_address(&mut self, bytes: u32, depth: u32) -> String {
         let offset = self.pick(&[0, 0, bytes, 2 * bytes, 1, 8, 40]);
         if self.risks_trap() {
             let near_end = format!("(i32.and {} (i32.const 63))", self.expression(Ty::I32, depth));

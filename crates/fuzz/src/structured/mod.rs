@@ -66,6 +66,8 @@ struct Body {
     /// The labels that leave a construct or end an iteration, and so cannot make a loop endless.
     exits: Vec<String>,
     labels: u32,
+    /// The addresses used last, to use again.
+    addresses: Vec<String>,
     /// How often the code being written may run in one call.
     repeats: u32,
     cost: u32,

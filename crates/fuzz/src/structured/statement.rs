@@ -8,15 +8,12 @@ impl Generator {
         (0..self.random.u32(1..4 + size)).map(|_| self.statement(size) + "\n").collect()
     }
 
-    fn statement(&mut self, size: u32) -> String {
+    pub fn statement(&mut self, size: u32) -> String {
         let (ty, depth) = (self.ty(), self.random.u32(1..4));
         let kinds = if size == 0 || !self.affords(200) { 16 } else { 30 };
         match self.random.u32(..kinds) {
             0..5 => format!("(local.set {} {})", self.variable(ty), self.expression(ty, depth)),
-            5..8 => {
-                let (store, bytes) = self.pick(stores(ty));
-                format!("({ty}.{store} {} {})", self.address(bytes, depth - 1), self.visible(ty, depth))
-            }
+            5..8 => self.store(ty, depth),
             8 => format!("(global.set ${ty} {})", self.visible(ty, depth)),
             9 => self.update_in_place(),
             10..13 => self.call_statement(),
@@ -36,6 +33,11 @@ impl Generator {
             24..27 => self.array_loop(),
             _ => self.counted_loop(size - 1),
         }
+    }
+
+    pub fn store(&mut self, ty: Ty, depth: u32) -> String {
+        let (store, bytes) = self.pick(stores(ty));
+        format!("({ty}.{store} {} {})", self.address(bytes, depth - 1), self.visible(ty, depth))
     }
 
     fn exit(&mut self) -> String {
