@@ -25,3 +25,14 @@ fn modules_match_wasmtime() {
     check_seeds(Generator::Smith, 1000..1100, Some(&mut wasmtime));
     check_seeds(Generator::Structured, 1000..1100, Some(&mut wasmtime));
 }
+
+#[test]
+fn earlier_findings_stay_mended() {
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/findings")).unwrap() {
+        let path = entry.unwrap().path();
+        match aloop_fuzz::check(&std::fs::read_to_string(&path).unwrap(), None) {
+            Ok(calls) => assert!(calls.compared > 0, "{} calls nothing", path.display()),
+            Err(finding) => panic!("{}: {finding}", path.display()),
+        }
+    }
+}

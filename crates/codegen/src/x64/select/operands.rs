@@ -209,13 +209,17 @@ impl Host<'_> {
                 let vreg = register(self, input);
                 let data = self.out.code.vregs[vreg];
                 let moved_first = overwrites && leading.is_empty();
+                let fits_home = |ty: Type| memory_bytes(encoding, wide) <= ty.bytes().max(8);
                 let may_stay_home = !encoding.is(is::DIRECT)
                     && shape != Shape::Extract
-                    && memory_bytes(encoding, wide) <= data.ty.bytes().max(8)
+                    && fits_home(data.ty)
                     && (data.constant.is_none() || class(data.ty) == 1);
                 let place = if moved_first || may_stay_home { Place::Anywhere } else { Place::Register };
-                let swaps =
-                    overwrites && shape == Shape::Binary && (encoding.is(is::COMMUTING) || detail.form == Form::Cmov);
+                // After a swap, it is the other input that may be read from its home.
+                let swaps = overwrites
+                    && shape == Shape::Binary
+                    && (encoding.is(is::COMMUTING) || detail.form == Form::Cmov)
+                    && fits_home(self.out.code.vregs[overwritten].ty);
                 let role = if swaps { Role::Use } else { role(vreg, overwritten) };
                 self.operand(Operand { tied: moved_first || swaps, ..Operand::new(vreg, role, place) });
             }
