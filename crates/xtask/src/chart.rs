@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 const MEASURES: [(&str, &str); 3] = [("run", "Run time"), ("compile", "Compile time"), ("memory", "Compile memory")];
-const NAMES_WIDTH: f64 = 120.0;
+const NAMES_WIDTH: f64 = 130.0;
 const PANEL_WIDTH: f64 = 240.0;
 /// Leaves room in a panel for the figure after its longest bar.
 const LONGEST_BAR: f64 = 180.0;

@@ -36,6 +36,7 @@ pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()
 /// Writes a temporary file, then gives it the absolute `path`.
 pub fn replace(path: &Path, mode: u32, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let folder = path.parent().expect("the root is not a file");
+    fs::metadata(folder)?;
     let temporary = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder);
     // The temporary file's name would only confuse.
     let temporary = temporary.map_err(|error| error.kind())?;

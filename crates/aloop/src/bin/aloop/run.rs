@@ -84,7 +84,12 @@ impl Run {
             Err(_) if self.invoke.is_none() && has_start => return Ok(()),
             Err(_) => return Err(self.missing_export(&store, instance, name)),
         };
-        let words = if self.invoke.is_some() { &self.words[1..] } else { &[] };
+        let words = match &self.words[1..] {
+            _ if self.invoke.is_none() => &[],
+            // Many people put this before a negative number.
+            [first, rest @ ..] if first == "--" => rest,
+            words => words,
+        };
         let arguments = invoke::arguments(func.ty(&store).params(), words)
             .map_err(|problem| Failure::about(self.file(), format_args!("{name:?} {problem}")))?;
         // A module that is a library, not a command, sets itself up in this function.

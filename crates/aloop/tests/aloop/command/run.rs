@@ -99,6 +99,7 @@ fn invoke_reads_and_prints_each_type() {
     assert_eq!(printed, format!("-1\n-5\n-inf\n0.001\n0x{:032x}\nnull\n", 31));
 
     scratch.write("add.wat", ADD);
+    assert_eq!(scratch.aloop("run --invoke add add.wat -- -1 -2").succeeds(), "-3\n");
     scratch.aloop("run --invoke add add.wat 1").fails(1, &["(i32, i32)", "given 1"]);
     scratch.aloop("run --invoke add add.wat 1 4294967296").fails(1, &["i32", "4294967296"]);
     scratch.aloop("run --invoke sub add.wat").fails(1, &[r#"no function "sub""#, r#""add""#]);
