@@ -28,4 +28,5 @@ pub use api::{
     Store, Table, Tag, ValType, Value, Wasi,
 };
 pub use compile::{Artifact, OptLevel, Options, Progress, ir_text};
+pub use decode::locate_error;
 pub use error::{Backtrace, Error, ErrorKind, Frame, Location, Trap};

@@ -65,7 +65,8 @@ impl Run {
         let failure = |error| Failure::of_module(self.file(), error);
         let mut imports = Imports::new();
         self.wasi()?.add_to(&mut imports);
-        let artifact = self.artifact()?;
+        let source = files::read(self.file())?;
+        let artifact = self.artifact(&source)?;
         let has_start = artifact.has_start();
         let module = Module::from_artifact(artifact).map_err(failure)?;
         if self.perf_map {
@@ -76,7 +77,12 @@ impl Run {
         limits.memory_bytes = self.max_memory;
         let mut store = Store::with_limits(limits);
         store.set_deadline(self.timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
-        let instance = Instance::new(&mut store, &module, &imports).map_err(failure)?;
+        let instance = Instance::new(&mut store, &module, &imports);
+        let instance = instance.map_err(|error| match error.location() {
+            Some(_) => failure(aloop_wasm::locate_error(&source, error)),
+            None => failure(error),
+        })?;
+        drop(source);
 
         let name = self.invoke.as_deref().unwrap_or("_start");
         let func = match instance.func(&store, name) {
@@ -132,11 +138,10 @@ impl Run {
         wasi.inherit_stdio().map_err(|error| Failure::about("the standard streams".as_ref(), error))
     }
 
-    fn artifact(&self) -> Result<Artifact, Failure> {
-        let source = files::read(self.file())?;
+    fn artifact(&self, source: &[u8]) -> Result<Artifact, Failure> {
         let start = Instant::now();
         let settings = self.flags.identity().filter(|_| !self.no_cache);
-        let entry = settings.and_then(|settings| cache::Entry::new(&source, &settings));
+        let entry = settings.and_then(|settings| cache::Entry::new(source, &settings));
         if let Some(artifact) = entry.as_ref().and_then(cache::Entry::load) {
             if self.timings {
                 let time = start.elapsed();
@@ -144,7 +149,7 @@ impl Run {
             }
             return Ok(artifact);
         }
-        let artifact = self.flags.compile(&source, self.timings).map_err(|it| Failure::of_module(self.file(), it))?;
+        let artifact = self.flags.compile(source, self.timings).map_err(|it| Failure::of_module(self.file(), it))?;
         if let Some(entry) = entry {
             _ = entry.store(&artifact);
         }

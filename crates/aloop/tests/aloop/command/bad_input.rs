@@ -25,9 +25,12 @@ fn each_kind_gives_one_line_with_its_place() {
         (mistyped.as_bytes(), &["input:3:6:", "type mismatch"]),
         (b"\0asm\x0d\0\x01\0", &["component"]),
         (b"(component)", &["component"]),
-        (b"(module (type (struct)))", &["garbage collection"]),
+        (b"(module (type (func))\n (type (struct)))", &["input:2:3:", "garbage collection"]),
+        (b"(module (global i32 (i32.const 0))\n (global i32 (f32.const 0)))", &["input:2:3:", "type mismatch"]),
+        (b"(module (func (export \"f\"))\n (func (export \"f\")))", &["input:2:", "duplicate"]),
+        (b"(module (func $f (param i32))\n (start $f))", &["input:2:", "start"]),
         (b"(module (func\n (drop (ref.i31 (i32.const 1)))))", &["input:2:", "garbage collection"]),
-        (b"(module (memory 1 1 shared))", &["threads"]),
+        (b"(module (memory 1 1 shared))", &["input:1:10:", "threads"]),
         (b"(module (func (call $\"\\1b[2J\")))", &["input:1:"]),
     ];
     for &(contents, phrases) in cases {
@@ -44,7 +47,7 @@ fn each_kind_gives_one_line_with_its_place() {
 fn imports_must_be_those_of_wasi() {
     let scratch = Scratch::with("missing.wat", r#"(module (import "env" "puts" (func)))"#);
     scratch.write("mistyped.wat", r#"(module (import "wasi_snapshot_preview1" "fd_close" (func)))"#);
-    scratch.aloop("run missing.wat").fails(1, &["missing.wat", "env", "puts"]);
+    scratch.aloop("run missing.wat").fails(1, &["missing.wat:1:10:", "env", "puts"]);
     scratch.aloop("run mistyped.wat").fails(1, &["mistyped.wat", "fd_close", "(i32) -> (i32)"]);
 }
 
