@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Handle, InlinedCall, Inst, Op, Position, RegionSet, Signature, Table, Type, Value, handle};
+use crate::{Handle, InlinedCall, Inst, Op, Position, Region, RegionSet, Signature, Table, Type, Value, handle};
 
 handle! {
     /// A basic block.
@@ -97,6 +97,16 @@ pub struct StackSlot {
     pub align: u32,
 }
 
+/// A promise about the memory that i32 addresses reach: just its first bytes are mapped, and their number only grows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    /// Where that number is: an i64 at this offset from the context, in this region.
+    pub offset: i32,
+    pub region: Region,
+    /// The most that it can be, up to 2^32.
+    pub most: u64,
+}
+
 /// Only what the entry block reaches is part of the function; passes leave the rest where it lies.
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -105,6 +115,7 @@ pub struct Function {
     pub blocks: Table<Block, BlockData>,
     pub slots: Table<Slot, StackSlot>,
     pub inlined: Vec<InlinedCall>,
+    pub extent: Option<Extent>,
     insts: Table<Value, Inst>,
     positions: Table<Value, Position>,
     constants: FxHashMap<Inst, Value>,
@@ -127,6 +138,7 @@ impl Function {
             blocks: Table::default(),
             slots: Table::default(),
             inlined: Vec::new(),
+            extent: None,
             insts: Table::default(),
             positions: Table::default(),
             constants: FxHashMap::default(),
@@ -145,6 +157,7 @@ impl Function {
         self.blocks.clear();
         self.slots.clear();
         self.inlined.clear();
+        self.extent = None;
         self.insts.clear();
         self.positions.clear();
         // Clearing a map takes time in proportion to its capacity, which one large function must not leave behind.

@@ -21,7 +21,7 @@ mod verify;
 
 pub use builder::{Builder, Repair, Variable};
 pub use effects::{Access, Effects, Region, RegionSet, TrapCode};
-pub use function::{Block, BlockData, CallSite, Callee, Edge, Function, Slot, StackSlot, Symbol, ValueList};
+pub use function::{Block, BlockData, CallSite, Callee, Edge, Extent, Function, Slot, StackSlot, Symbol, ValueList};
 pub use handle::{Groups, Handle, Table};
 pub use inst::{Inst, Value};
 pub use op::{Op, OpInfo, Typing};

@@ -23,16 +23,20 @@ pub(crate) enum Overlap {
     Unknown,
 }
 
+/// A value as another one plus a constant, which may be zero.
+#[inline]
+pub(crate) fn split_constant(func: &Function, value: Value) -> (Value, i64) {
+    let inst = &func[value];
+    let added = if inst.op == Op::Add { func.int_constant(inst.arg(1)) } else { None };
+    added.map_or((value, 0), |added| (inst.arg(0), added))
+}
+
 impl Location {
     #[inline]
     pub fn of(func: &Function, access: &Inst) -> Self {
         let (address, offset) = (access.arg(0), access.offset());
-        let inst = &func[address];
-        let (base, added) = match inst.op {
-            Op::Const => (None, inst.constant_bits()),
-            Op::Add => func.int_constant(inst.arg(1)).map_or((Some(address), 0), |added| (Some(inst.arg(0)), added)),
-            _ => (Some(address), 0),
-        };
+        let (base, added) = split_constant(func, address);
+        let (base, added) = func.int_constant(address).map_or((Some(base), added), |constant| (None, constant));
         let ty = if access.op.is_store() { func.ty(access.arg(1)) } else { access.ty };
         Self {
             region: access.access().region(),
@@ -41,7 +45,7 @@ impl Location {
             bytes: access.op.narrow_bytes().unwrap_or(ty.bytes()),
             base,
             displacement: (added as u32).wrapping_add_signed(offset),
-            is_absolute: inst.ty != Type::I32,
+            is_absolute: func.ty(address) != Type::I32,
         }
     }
 

@@ -16,6 +16,7 @@ mod schedule;
 mod selects;
 mod simplify;
 mod thread;
+mod vectorize;
 
 use aloop_ir::{Function, Symbol};
 

@@ -4,7 +4,7 @@ use aloop_ir::{Function, Repair, Timings};
 
 use crate::graph::Graph;
 use crate::{Callees, Costs, Level, OptError, Options};
-use crate::{blocks, dead_code, inline, loops, parameters, schedule, selects, simplify, thread};
+use crate::{blocks, dead_code, inline, loops, parameters, schedule, selects, simplify, thread, vectorize};
 
 struct Pass {
     name: &'static str,
@@ -43,12 +43,14 @@ const PIPELINE: &[Pass] = &[
     with_loops("promote", loops::promote::run),
     with_loops("hoist", loops::hoist::run),
     with_loops("unroll", loops::unroll::run),
+    with_loops("vectorize-loops", vectorize::counted::run),
     with_loops("induction", loops::induction::run),
     with_loops("unswitch", loops::unswitch::run),
     PARAMETERS,
     SIMPLIFY,
     DEAD_CODE,
     BLOCKS,
+    always("vectorize-blocks", vectorize::straight::run),
     always("schedule", schedule::run),
 ];
 

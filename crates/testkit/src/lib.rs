@@ -5,7 +5,7 @@ mod reduce;
 
 use aloop_ir::eval::Bits;
 use aloop_ir::interpret::{Interpreter, Sandbox, Stop};
-use aloop_ir::{Function, Symbol};
+use aloop_ir::{Extent, Function, Region, Symbol};
 
 pub use generate::interesting_bits;
 pub use reduce::reduce;
@@ -14,6 +14,9 @@ pub use reduce::reduce;
 pub const GLOBAL_BYTES: usize = 256;
 /// The mapped bytes above the context. The 8 GiB after them must be unmapped.
 pub const HEAP_BYTES: usize = 4096;
+
+/// Where every program's memory holds [`HEAP_BYTES`].
+pub const EXTENT: Extent = Extent { offset: -72, region: Region::new(1), most: HEAP_BYTES as u64 };
 
 /// What a generated program may contain.
 #[derive(Clone, Copy, Debug)]
@@ -79,7 +82,9 @@ impl Program {
     pub fn new(functions: Vec<Function>, seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         let words = std::iter::repeat_with(|| interesting_bits(&mut rng, aloop_ir::Type::I64) as u64);
-        Self { functions, memory: words.flat_map(u64::to_le_bytes).take(GLOBAL_BYTES + HEAP_BYTES).collect() }
+        let mut memory: Vec<u8> = words.flat_map(u64::to_le_bytes).take(GLOBAL_BYTES + HEAP_BYTES).collect();
+        memory[GLOBAL_BYTES - EXTENT.offset.unsigned_abs() as usize..][..8].copy_from_slice(&EXTENT.most.to_le_bytes());
+        Self { functions, memory }
     }
 
     /// Arguments for the first function.

@@ -8,7 +8,7 @@ use super::lex::{Lexer, Parsed, unquote};
 use super::{HEADER, ParseError, implied_type};
 use crate::eval::Bits;
 use crate::{
-    Access, Block, CallSite, Callee, Convention, Edge, Function, InlinedCall, Inst, Lane, Op, Position, Region,
+    Access, Block, CallSite, Callee, Convention, Edge, Extent, Function, InlinedCall, Inst, Lane, Op, Position, Region,
     RegionSet, Signature, Slot, StackSlot, Symbol, TrapCode, Type, Typing, Value, verify,
 };
 
@@ -140,6 +140,7 @@ impl<'a> Parser<'a> {
             [_, "=", _] => self.inst(*block, true),
             [_, ":", ty] if Type::from_name(ty).is_some() => self.inst(*block, true),
             [_, ":" | "(", _] => self.label().map(|label| *block = label),
+            ["extent", ..] => self.extent(),
             ["slot", ..] => self.slot(),
             ["inlined", ..] => self.inlined(),
             _ => self.inst(*block, false),
@@ -156,6 +157,14 @@ impl<'a> Parser<'a> {
             self.list(")", |parser| parser.param(block))?;
         }
         self.lexer.expect(":").map(|()| block)
+    }
+
+    fn extent(&mut self) -> Parsed<()> {
+        self.lexer.expect("extent")?;
+        let (offset, region) = (self.lexer.numbered("", "a 32-bit offset")?, self.region()?);
+        self.lexer.expect("most")?;
+        self.func.extent = Some(Extent { offset, region, most: self.lexer.numbered("", "a number")? });
+        Ok(())
     }
 
     fn slot(&mut self) -> Parsed<()> {

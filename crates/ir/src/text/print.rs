@@ -5,7 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use super::{implied_type, lex};
 use crate::analysis::Cfg;
 use crate::{
-    Block, Callee, Convention, Edge, Function, Op, Position, Region, RegionSet, Table, Type, Typing, Value, ValueList,
+    Block, Callee, Convention, Edge, Extent, Function, Op, Position, Region, RegionSet, Table, Type, Typing, Value,
+    ValueList,
 };
 
 impl Display for Function {
@@ -86,6 +87,9 @@ impl Printer<'_> {
         let convention = if func.signature.convention == Convention::C { " [c]" } else { "" };
         let (name, params) = (lex::quote(&func.name), self.params(&func[Function::ENTRY].params));
         writeln!(out, "fn {name}({params}){}{convention} {{", results(&func.signature.results))?;
+        if let Some(Extent { offset, region, most }) = func.extent {
+            writeln!(out, "    extent {offset} r{} most {most}", region.number())?;
+        }
         for (slot, data) in func.slots.iter() {
             writeln!(out, "    slot {slot} size {} align {}", data.size, data.align)?;
         }

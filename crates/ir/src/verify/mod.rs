@@ -62,6 +62,7 @@ fn check_header(func: &Function) -> Check {
     let types = params.iter().map(|&param| func.ty(param));
     require!(types.eq(func.signature.params.iter().copied()), "the entry's parameters are not the function's");
     typing::check_signature(&func.signature)?;
+    require!(func.extent.is_none_or(|extent| extent.most <= 1 << 32), "the extent is beyond an i32 address");
     for (slot, data) in func.slots.iter() {
         require!(data.align.is_power_of_two() && data.align <= 16, "{slot} has an alignment of {}", data.align);
     }

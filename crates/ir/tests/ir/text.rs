@@ -3,6 +3,7 @@ use aloop_ir::text;
 const EVERY_FORM: &str = r#"aloop-ir 1
 
 fn "a \u{22}name\u{22} \u{e9}"(v0: i32, v1: f64, v2: v128) -> (i64, f32) {
+    extent -8 r1 most 65536
     slot s0 size 24 align 8
     inlined 1 f3 @12
     inlined 2 f4 @40/1

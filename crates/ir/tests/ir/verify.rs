@@ -21,6 +21,7 @@ fn each_rule_is_enforced() {
         ("store a, a [r0, constant]; return", "constant memory"),
         ("x: i32 = load &s0 [r0]; return", "has no slot"),
         ("slot s0 size 4 align 32; return", "alignment of 32"),
+        ("extent 0 r0 most 4294967297; return", "beyond an i32 address"),
         ("return a", "return cannot take"),
         ("return @1/1", "names no inlined call"),
         ("inlined 1 f0 @1/1; return", "must come after"),

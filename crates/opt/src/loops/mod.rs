@@ -21,15 +21,15 @@ fn defines(func: &Function, blocks: &[Block], value: Value) -> bool {
 
 /// A short loop of one block without calls, which ends in a branch.
 #[derive(Clone, Copy)]
-struct SimpleLoop {
-    preheader: Block,
-    block: Block,
+pub(crate) struct SimpleLoop {
+    pub preheader: Block,
+    pub block: Block,
     /// The index of the edge that goes round.
-    back: usize,
+    pub back: usize,
 }
 
 impl SimpleLoop {
-    fn new(func: &Function, graph: &Graph, each: Loop, max_size: usize) -> Option<Self> {
+    pub fn new(func: &Function, graph: &Graph, each: Loop, max_size: usize) -> Option<Self> {
         let &[block] = graph.loops.blocks(each) else { return None };
         let data = &func[block];
         let is_simple = func[data.terminator()].op == Op::Branch
@@ -41,7 +41,7 @@ impl SimpleLoop {
     }
 
     /// The parameters' values in the next round.
-    fn carried(self, func: &Function) -> &[Value] {
+    pub fn carried(self, func: &Function) -> &[Value] {
         &func[self.block].edges[self.back].args
     }
 }

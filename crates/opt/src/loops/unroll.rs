@@ -48,7 +48,7 @@ fn count_rounds(func: &Function, simple: SimpleLoop) -> Option<usize> {
 }
 
 /// Adds one round, without its branch, at the end of `to`. Returns the arguments of the next.
-pub(super) fn copy_round(func: &mut Function, simple: SimpleLoop, to: Block, args: &[Value]) -> ValueList {
+fn copy_round(func: &mut Function, simple: SimpleLoop, to: Block, args: &[Value]) -> ValueList {
     let mut names: Vec<(Value, Value)> = func[simple.block].params.iter().copied().zip(args.iter().copied()).collect();
     let renamed =
         |names: &[(Value, Value)], value| names.iter().find(|name| name.0 == value).map_or(value, |name| name.1);

@@ -1,10 +1,12 @@
 //! Moves arithmetic into loads and stores.
 //!
-//! An i32 address wraps while an offset does not, so its arithmetic moves only where ranges show that it cannot wrap.
+//! An i32 address wraps while an offset does not, so its arithmetic moves only where it is known not to wrap: from
+//! ranges, or from an anchor. That is an earlier access a little lower, which would have trapped were it near the top.
 
 use aloop_ir::{Inst, Op, Type, Value};
 
 use super::Walk;
+use crate::alias::split_constant;
 
 /// An index can be scaled by up to eight within an address.
 const MAX_SCALE_SHIFT: i64 = 3;
@@ -20,6 +22,7 @@ impl Walk<'_> {
     #[inline]
     pub(super) fn simplify_address(&mut self, access: Inst) -> Inst {
         let access = self.fold_offset(access).unwrap_or(access);
+        let access = self.use_anchor(access).unwrap_or(access);
         self.widen_scaled_index(access).unwrap_or(access)
     }
 
@@ -33,6 +36,21 @@ impl Walk<'_> {
         };
         let offset = access.offset().checked_add(added.try_into().ok()?)?;
         (address.ty != Type::I32 || added >= 0 && self.fact(base).low >= 0).then(|| with_address(access, base, offset))
+    }
+
+    #[inline]
+    fn use_anchor(&mut self, access: Inst) -> Option<Inst> {
+        let address = Some(access.arg(0)).filter(|&address| self.func.ty(address) == Type::I32)?;
+        let (room, (base, added)) = ((1 << 32) - self.func.extent?.most, split_constant(self.func, address));
+        let anchor = &mut self.state.known[base].anchor;
+        if let Some((earlier, _)) = anchor.filter(|&(_, block)| self.graph.dominators.dominates(block, self.block)) {
+            let above = added - split_constant(self.func, earlier).1;
+            if (0..=room as i64).contains(&above) {
+                return Some(with_address(access, earlier, access.offset().checked_add(above.try_into().ok()?)?));
+            }
+        }
+        *anchor = Some((address, self.block));
+        None
     }
 
     /// A table lookup by a small index becomes an absolute address, in which the shift is free.

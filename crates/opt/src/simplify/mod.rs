@@ -41,6 +41,8 @@ struct Known {
     here: Value,
     /// One more than the index of the latest assumption about it.
     assumed: u32,
+    /// The address of an earlier access that is this value plus a constant, and the access's block.
+    anchor: Option<(Value, Block)>,
 }
 
 #[derive(Default)]
@@ -147,7 +149,7 @@ impl Walk<'_> {
             let inst = &self.func[value];
             let fact = self.func.int_constant(value).map_or(Fact::any(inst.ty), Fact::exactly);
             let same = if inst.op.is_constant() { value } else { UNVISITED };
-            self.state.known.push(Known { fact, same, here: value, assumed: 0 });
+            self.state.known.push(Known { fact, same, here: value, assumed: 0, anchor: None });
         }
     }
 

@@ -1,5 +1,6 @@
 //! Random programs must do the same before and after. `ALOOP_SEEDS=FROM..TO` tries other seeds.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use aloop_ir::text;
@@ -50,5 +51,20 @@ fn no_pass_relies_on_another() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let bisect: String = (0..rng.u8(1..4)).map(|_| format!("skip={},", names[rng.usize(..names.len())])).collect();
         check(&mut optimizer(&bisect), &bisect, seed);
+    }
+}
+
+/// Otherwise the tests above would say nothing about it.
+#[test]
+fn random_programs_give_every_pass_work() {
+    for name in pass_names().collect::<BTreeSet<_>>() {
+        let mut optimizers = [optimizer(""), optimizer(&format!("skip={name}"))];
+        let changed = (0..200).filter(|&seed| {
+            let program = Program::generate(seed, Features::INTERPRETED);
+            let [with, without] =
+                optimizers.each_mut().map(|it| text::print(&optimize(it, &program.functions).unwrap()));
+            with != without
+        });
+        assert_eq!(changed.take(5).count(), 5, "{name}");
     }
 }

@@ -100,11 +100,11 @@ impl Generator<'_> {
         self.count(trips, false, |generator, _| generator.statements(depth));
     }
 
-    /// Runs `body` about `trips` times. A `plain` counter is an i32 that goes up from near zero by ones. Any other
+    /// Runs `body` about `trips` times. A `plain` counter is an i32 that goes up or down from near zero by ones. Any other
     /// may start or end at the edges of its range.
     pub(super) fn count(&mut self, trips: i64, plain: bool, body: impl FnOnce(&mut Self, Local)) {
         let ty = if !plain && self.one_in(3) { I64 } else { I32 };
-        let step = if plain { 1 } else { self.pick(&[1, 1, 1, -1, 2, 4, -4, 3]) };
+        let step = if plain { self.pick(&[1, 1, -1]) } else { self.pick(&[1, 1, 1, -1, 2, 4, -4, 3]) };
         let first = if plain || self.one_in(2) { self.rng.i64(0..3) } else { self.number(ty) as i64 };
         let first = ty.canonical(first.wrapping_sub(if !plain && self.one_in(3) { trips * step } else { 0 }));
         let start = self.constant(ty, first);

@@ -2,14 +2,14 @@
 //!
 //! Below the context lie four globals of 16 bytes, then 64 constant bytes, then a table of 128 bytes.
 
-use aloop_ir::Type::{F32, F64, I32, I64};
+use aloop_ir::Type::{I32, I64};
 use aloop_ir::{Access, Op, Region, TrapCode, Type, Value};
 
 use super::{GLOBALS, Generator, HEAP, SCRATCH, TABLE};
 use crate::{GLOBAL_BYTES, HEAP_BYTES};
 
 pub(super) const SCRATCH_BYTES: u32 = 32;
-const IN_HEAP: Access = Access::new(HEAP).trapping(TrapCode::MemoryOutOfBounds);
+pub(super) const IN_HEAP: Access = Access::new(HEAP).trapping(TrapCode::MemoryOutOfBounds);
 
 /// Room for 16 bytes, unless it is meant to trap.
 #[derive(Clone, Copy)]
@@ -21,14 +21,14 @@ struct Place {
 
 /// How an array's elements are loaded and stored.
 #[derive(Clone, Copy)]
-struct Element {
-    ty: Type,
-    load: Op,
-    store: Op,
+pub(super) struct Element {
+    pub ty: Type,
+    pub load: Op,
+    pub store: Op,
 }
 
 impl Element {
-    fn bytes(self) -> i32 {
+    pub fn bytes(self) -> i32 {
         self.load.narrow_bytes().unwrap_or(self.ty.bytes()) as i32
     }
 }
@@ -79,7 +79,7 @@ impl Generator<'_> {
         Place { address, offset: -(GLOBAL_BYTES as i32), access: Access::new(TABLE) }
     }
 
-    fn heap_address(&mut self) -> Value {
+    pub(super) fn heap_address(&mut self) -> Value {
         let (value, mask) = (self.expression(I32, 1), self.pick(&[0, 3, 12, 63, 0x7fc]));
         let small = self.builder.binary_constant(Op::And, value, mask);
         match self.rng.u8(..3) {
@@ -96,7 +96,7 @@ impl Generator<'_> {
         }
     }
 
-    fn element(&mut self, ty: Type) -> Element {
+    pub(super) fn element(&mut self, ty: Type) -> Element {
         let (load, store) = match self.rng.u8(..10) {
             0 if ty.is_int() => (Op::Load8U, Op::Store8),
             1 if ty.is_int() => (Op::Load8S, Op::Store8),
@@ -130,75 +130,5 @@ impl Generator<'_> {
             self.statements(0);
             self.builder.store(element.store, address, before, offset, access);
         }
-    }
-
-    fn array_element(&mut self) -> Element {
-        let ty = Some(self.any_type()).filter(|ty| matches!(ty, I64 | F32 | F64)).unwrap_or(I32);
-        self.element(ty)
-    }
-
-    /// Arithmetic on two elements, in the shapes that vector units have.
-    fn combine(&mut self, left: Value, right: Value) -> Value {
-        use Op::*;
-        let ty = self.builder.func.ty(left);
-        let ops: &[Op] =
-            if ty.is_int() { &[Add, Sub, Mul, And, Or, Xor, Shl, ShrU, ShrS] } else { &[FAdd, FSub, FMul, FDiv] };
-        let mut value = left;
-        for _ in 0..self.rng.u8(..3) {
-            let (op, invariant) = (self.pick(ops), self.expression(ty, 0));
-            let other = if matches!(op, Shl | ShrU | ShrS) { invariant } else { self.pick(&[right, invariant]) };
-            value = self.builder.binary(op, value, other);
-            value = self.settle(value);
-        }
-        value
-    }
-
-    /// `a[i] = b[i] op c[i]` for each `i` of a vector's lanes, as straight-line code.
-    pub(super) fn neighbouring_stores(&mut self) {
-        if !self.has_context() {
-            return;
-        }
-        let element = self.array_element();
-        let [to, from] = [(); 2].map(|()| self.echo(Self::heap_address));
-        let offsets = (0..16).step_by(element.bytes() as usize);
-        let (choices, seeds, loads_first) = (self.rng.fork(), self.seeds.clone(), self.rng.bool());
-        let mut pending = Vec::new();
-        for offset in offsets {
-            (self.rng, self.seeds) = (choices.clone(), seeds.clone());
-            let [left, right] =
-                [0, 32].map(|more| self.builder.load(element.load, element.ty, from, offset + more, IN_HEAP));
-            pending.push((self.combine(left, right), offset));
-            if !loads_first || offset + element.bytes() == 16 {
-                pending
-                    .drain(..)
-                    .for_each(|(value, offset)| self.builder.store(element.store, to, value, offset, IN_HEAP));
-            }
-        }
-    }
-
-    /// `a[i] = b[i] op c[i]`, or a sum of such terms, in a counted loop.
-    pub(super) fn array_loop(&mut self) {
-        if !self.has_context() {
-            return;
-        }
-        let (element, trips) = (self.array_element(), self.rng.i64(0..70));
-        let bases = [(); 3].map(|()| self.echo(Self::heap_address));
-        self.count(trips, true, |generator, counter| {
-            let index = generator.get(counter);
-            let scaled = generator.builder.binary_constant(Op::Mul, index, element.bytes().into());
-            let [to, left, right] = bases.map(|base| generator.builder.binary(Op::Add, base, scaled));
-            let offset = generator.pick(&[0, 0, 4, 700]);
-            let [left, right] =
-                [left, right].map(|at| generator.builder.load(element.load, element.ty, at, offset, IN_HEAP));
-            let value = generator.combine(left, right);
-            match generator.any_local(element.ty).filter(|sum| sum.ty.is_int() && generator.one_in(3)) {
-                Some(sum) => {
-                    let (op, before) = (generator.pick(&[Op::Add, Op::Xor, Op::Or]), generator.get(sum));
-                    let after = generator.builder.binary(op, before, value);
-                    generator.set(sum, after);
-                }
-                None => generator.builder.store(element.store, to, value, 0, IN_HEAP),
-            }
-        });
     }
 }

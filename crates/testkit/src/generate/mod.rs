@@ -2,6 +2,7 @@
 //!
 //! Every loop counts down or is counted, and a function calls only later ones, so every program ends.
 
+mod arrays;
 mod control;
 mod expression;
 mod memory;
@@ -91,6 +92,7 @@ impl<'a> Generator<'a> {
         index: usize,
     ) -> Self {
         let mut builder = Builder::new(&format!("f{index}"), signatures[index].clone());
+        builder.func.extent = (signatures[index].convention == Convention::Internal).then_some(crate::EXTENT);
         let scratch = builder.func.slots.push(StackSlot { size: memory::SCRATCH_BYTES, align: 16 });
         let statements_left = if index > 0 && rng.bool() { rng.u32(..4) } else { rng.u32(4..50) };
         let caution = if rng.u8(..4) == 0 { 12 } else { 400 };

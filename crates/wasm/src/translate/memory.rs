@@ -3,11 +3,11 @@
 //! A memory's whole capacity is reserved, with a guard after it, and only the pages that it has can be touched. So an
 //! access needs a check only if it could reach past the guard, and that check is against a constant.
 
-use aloop_ir::{Access, Op, TrapCode, Type, Value};
+use aloop_ir::{Access, Extent, Op, TrapCode, Type, Value};
 use wasmparser::{MemArg, MemArgTarget};
 
 use super::{Translator, region};
-use crate::abi::{Request, memory_capacity};
+use crate::abi::{Place, Request, memory_capacity};
 use crate::types::WASM_PAGE_BYTES;
 
 pub(super) const ACCESS: Access = Access::new(region::MEMORY).trapping(TrapCode::MemoryOutOfBounds);
@@ -61,6 +61,14 @@ impl Translator<'_> {
     #[inline]
     fn is_at_context(&self, memory: u32) -> bool {
         memory == 0 && self.info.has_memory_at_context()
+    }
+
+    /// What the optimizer may assume of the memory that i32 addresses reach.
+    pub(super) fn extent(&self) -> Option<Extent> {
+        let bounds = *self.info.memories.first().filter(|bounds| !bounds.is_64)?;
+        let Place::Own(offset) = self.layout.memories[0].size else { return None };
+        let most = bounds.max.map_or(memory_capacity(bounds), |pages| pages * WASM_PAGE_BYTES);
+        Some(Extent { offset, region: region::MEMORY_SIZES, most })
     }
 
     /// The address of the byte with an i64 index.

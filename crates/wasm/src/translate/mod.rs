@@ -117,6 +117,7 @@ impl<'a> Translator<'a> {
     fn restart(&mut self, symbol: Symbol, ty: TypeId) {
         let signature = self.signature(ty);
         self.builder.restart(&self.info.symbol_name(symbol), signature);
+        self.builder.func.extent = self.extent();
         self.locals.clear();
         self.stack.clear();
         self.frames.clear();
