@@ -174,7 +174,7 @@ impl Flow {
             // Many tests that share one way out of the function cannot each be as likely to take it as not.
             2.0 / joins as f32
         } else if joins == 1 && to.calls {
-            0.6
+            0.45
         } else {
             1.0
         }

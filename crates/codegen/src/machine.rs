@@ -33,11 +33,19 @@ pub(crate) struct RegSet(pub u64);
 impl RegSet {
     pub const EMPTY: Self = Self(0);
 
-    pub const fn of(regs: &[Reg]) -> Self {
-        match regs {
-            [] => Self::EMPTY,
-            [first, rest @ ..] => Self(1 << first.0 | Self::of(rest).0),
+    #[inline]
+    pub const fn of(mut regs: &[Reg]) -> Self {
+        let mut bits = 0;
+        while let [first, rest @ ..] = regs {
+            (bits, regs) = (bits | 1 << first.0, rest);
         }
+        Self(bits)
+    }
+
+    /// Empty for [`Reg::NONE`].
+    #[inline]
+    pub fn maybe(reg: Reg) -> Self {
+        Self(u64::from(reg != Reg::NONE) << reg.index())
     }
 
     /// False for [`Reg::NONE`].
@@ -82,8 +90,23 @@ impl RegSet {
     }
 
     #[inline]
-    pub fn iter(mut self) -> impl Iterator<Item = Reg> + Clone {
-        std::iter::from_fn(move || self.lowest().inspect(|_| self.0 &= self.0 - 1))
+    pub fn iter(self) -> Regs {
+        Regs(self)
+    }
+}
+
+/// A set's registers, from the lowest.
+#[derive(Clone)]
+pub(crate) struct Regs(RegSet);
+
+impl Iterator for Regs {
+    type Item = Reg;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Reg> {
+        let lowest = self.0.lowest()?;
+        self.0.0 &= self.0.0 - 1;
+        Some(lowest)
     }
 }
 

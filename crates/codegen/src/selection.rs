@@ -115,8 +115,10 @@ impl<D> Selection<D> {
     /// Closes the instructions pushed, in forward order, since the last call.
     #[inline]
     pub fn end_root(&mut self) {
-        self.code.insts[self.root_start.0..].reverse();
-        self.details[self.root_start.0..].reverse();
+        if self.details.len() > self.root_start.0 + 1 {
+            self.code.insts[self.root_start.0..].reverse();
+            self.details[self.root_start.0..].reverse();
+        }
         self.root_start = (self.code.insts.len(), self.code.operands.len());
     }
 

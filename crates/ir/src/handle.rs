@@ -91,6 +91,10 @@ impl<K: Handle, V> Table<K, V> {
         key
     }
 
+    pub fn extend(&mut self, items: impl Iterator<Item = V>) {
+        self.items.extend(items);
+    }
+
     pub fn pop(&mut self) -> Option<V> {
         self.items.pop()
     }

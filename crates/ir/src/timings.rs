@@ -29,8 +29,10 @@ impl Timings {
     }
 
     pub fn add(&mut self, name: &'static str, time: Duration) {
-        match self.totals.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, total)) => *total += time,
+        // Comparing addresses first keeps the measuring of tiny functions cheap.
+        let same = self.totals.iter().position(|(known, _)| std::ptr::eq(*known, name));
+        match same.or_else(|| self.totals.iter().position(|(known, _)| *known == name)) {
+            Some(index) => self.totals[index].1 += time,
             None => self.totals.push((name, time)),
         }
     }

@@ -37,7 +37,7 @@ impl Scan<'_> {
             }
         }
         for index in entry.clone() {
-            let Held { vreg, reg, clean } = self.scratch.held[index];
+            let Held { vreg, reg, clean, .. } = self.scratch.held[index];
             busy.insert(reg);
             if passes_through(self, vreg) {
                 self.add_move(vreg, Location::Reg(reg));
@@ -49,7 +49,7 @@ impl Scan<'_> {
             }
         }
         for index in exit {
-            let Held { vreg, reg, clean } = self.scratch.held[index];
+            let Held { vreg, reg, clean, .. } = self.scratch.held[index];
             if !clean
                 && !stay_dirty.contains(reg)
                 && passes_through(self, vreg)
@@ -74,8 +74,10 @@ impl Scan<'_> {
                 self.store_on_edge(edge, arg);
             }
         }
-        let registers = self.facts.registers;
-        self.drain_moves(registers.allocatable.map(|all| all - busy - registers.callee_saved), edge as u32, true);
+        if !self.scratch.moves.is_empty() {
+            let registers = self.facts.registers;
+            self.drain_moves(registers.allocatable.map(|all| all - busy - registers.callee_saved), edge as u32, true);
+        }
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use aloop_ir::{Handle, Table, analysis::Loop};
 
 use super::liveness::Span;
 use super::plan::Plan;
-use super::scan::Scan;
+use super::scan::{Held, Scan};
 use crate::machine::{Code, Reg, RegSet, VReg, indices};
 
 /// What the forward edges into a join say about one value.
@@ -59,10 +59,19 @@ impl Scan<'_> {
     /// Sets up the current block's state. True if its edges may need moves to reach it.
     pub fn enter_block(&mut self) -> bool {
         let (flow, block) = (self.facts.flow, self.block);
-        if let ([edge], []) = (&flow.incoming[block], self.code.params(block)) {
-            for index in indices(&self.scratch.exits[flow.edges[*edge as usize].from as usize]) {
+        let only_source = match (&flow.incoming[block], self.code.params(block)) {
+            ([edge], []) => Some(flow.edges[*edge as usize].from as usize),
+            _ => None,
+        };
+        if only_source.is_some_and(|source| source + 1 == block) {
+            self.continue_state();
+            return false;
+        }
+        self.release_all();
+        if let Some(source) = only_source {
+            for index in indices(&self.scratch.exits[source]) {
                 let held = self.scratch.held[index];
-                if let Some(until) = self.facts.liveness.live_until(held.vreg, self.at) {
+                if let Some(until) = self.still_live(held, self.at) {
                     self.hold(held.vreg, held.reg, until, held.clean);
                 }
             }
@@ -101,7 +110,10 @@ impl Scan<'_> {
                     None => scratch.entry.vote(param, Reg::NONE, frequency, false),
                 }
             }
-            exit.iter().for_each(|held| scratch.entry.vote(held.vreg, held.reg, frequency, held.clean));
+            let survives = |held: &&Held| held.until > self.at || self.facts.liveness.hull(held.vreg).to > self.at;
+            exit.iter()
+                .filter(survives)
+                .for_each(|held| scratch.entry.vote(held.vreg, held.reg, frequency, held.clean));
         }
         total
     }

@@ -174,6 +174,13 @@ impl Liveness {
         self.lives[vreg].hull
     }
 
+    /// The end of the span that starts with the value's definition.
+    #[inline]
+    pub fn first_end(&self, vreg: VReg) -> u32 {
+        let life = &self.lives[vreg];
+        if life.global == LOCAL { life.hull.to } else { self.global_spans[life.global as usize][0].to }
+    }
+
     #[inline]
     pub fn crosses_blocks(&self, vreg: VReg) -> bool {
         self.lives[vreg].global != LOCAL
@@ -189,6 +196,10 @@ impl Liveness {
     /// The end of the span that holds `position`, if the value is live there.
     #[inline]
     pub fn live_until(&self, vreg: VReg, position: u32) -> Option<u32> {
+        let life = &self.lives[vreg];
+        if position >= life.hull.to {
+            return None;
+        }
         let spans = self.spans(vreg);
         let span = spans.get(spans.partition_point(|span| span.to <= position))?;
         (span.from <= position).then_some(span.to)

@@ -12,6 +12,8 @@ pub(super) struct Occupancy {
     /// For each chunk: the registers taken throughout it, which `positions` omits, and those taken anywhere in it.
     throughout: Vec<u64>,
     anywhere: Vec<u64>,
+    /// For each run of `CHUNK` chunks: the registers taken anywhere in it.
+    far: Vec<u64>,
 }
 
 fn union(sets: &[u64]) -> u64 {
@@ -21,9 +23,8 @@ fn union(sets: &[u64]) -> u64 {
 impl Occupancy {
     pub fn reset(&mut self, positions: usize) {
         let chunks = positions / CHUNK + 1;
-        for (list, len) in
-            [(&mut self.positions, positions), (&mut self.throughout, chunks), (&mut self.anywhere, chunks)]
-        {
+        let lists = [&mut self.positions, &mut self.throughout, &mut self.anywhere, &mut self.far];
+        for (list, len) in lists.into_iter().zip([positions, chunks, chunks, chunks / CHUNK + 1]) {
             list.clear();
             list.resize(len, 0);
         }
@@ -35,8 +36,11 @@ impl Occupancy {
         let (mut from, to, mut free) = (span.from as usize, span.to as usize, candidates.0);
         while from < to && free != 0 {
             let chunk = from / CHUNK;
-            let end = to.min((chunk + 1) * CHUNK);
-            if end - from == CHUNK {
+            let mut end = to.min((chunk + 1) * CHUNK);
+            if from.is_multiple_of(CHUNK * CHUNK) && to - from >= CHUNK * CHUNK {
+                free &= !self.far[chunk / CHUNK];
+                end = from + CHUNK * CHUNK;
+            } else if end - from == CHUNK {
                 free &= !self.anywhere[chunk];
             } else if free & self.anywhere[chunk] != 0 {
                 free &= !(self.throughout[chunk] | union(&self.positions[from..end]));
@@ -53,6 +57,7 @@ impl Occupancy {
             let chunk = from / CHUNK;
             let end = to.min((chunk + 1) * CHUNK);
             self.anywhere[chunk] |= regs.0;
+            self.far[chunk / CHUNK] |= regs.0;
             if end - from == CHUNK {
                 self.throughout[chunk] |= regs.0;
             } else {

@@ -20,6 +20,11 @@ impl ParallelMoves {
         }
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.moves.is_empty()
+    }
+
     /// The move that overwrites what move `index` reads.
     fn overwriter(&self, index: usize) -> Option<usize> {
         self.moves.binary_search_by_key(&self.moves[index].from, |step| step.to).ok()
@@ -28,10 +33,13 @@ impl ParallelMoves {
     /// Emits and forgets the moves. `spare` gives a place outside all of them to hold the source of a move in a cycle.
     #[inline]
     pub fn drain(&mut self, spare: impl FnMut(&Move) -> Location, mut emit: impl FnMut(Move)) {
-        match self.moves[..] {
-            [] => {}
-            [only] => emit(only),
-            _ => self.order(spare, emit),
+        // Most short lists are right as they stand.
+        let overwrites_later =
+            |(index, step): (usize, &Move)| self.moves[index + 1..].iter().any(|later| later.from == step.to);
+        if self.moves.len() <= 8 && !self.moves.iter().enumerate().any(overwrites_later) {
+            self.moves.iter().for_each(|&step| emit(step));
+        } else {
+            self.order(spare, emit);
         }
         self.moves.clear();
     }

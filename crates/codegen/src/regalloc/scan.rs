@@ -20,6 +20,8 @@ const LOOKAHEAD: u32 = 64;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Held {
     pub vreg: VReg,
+    /// The end of the span in which it is there.
+    pub until: u32,
     pub reg: Reg,
     pub clean: bool,
 }
@@ -86,8 +88,8 @@ pub(super) fn run(code: &mut Code, facts: Facts, plan: Option<&Plan>, scratch: &
         }
         let exit = scan.record_state();
         scan.scratch.exits.push(exit);
-        scan.occupied.iter().for_each(|reg| scan.release(reg));
     }
+    scan.release_all();
     scan.resolve_edges();
     out.written = scan.written;
     scratch.spills.finish(code, facts, out);
@@ -96,8 +98,10 @@ pub(super) fn run(code: &mut Code, facts: Facts, plan: Option<&Plan>, scratch: &
 impl Scan<'_> {
     fn record_state(&mut self) -> Range<u32> {
         let start = self.scratch.held.len() as u32;
-        let describe = |reg: Reg| Held { vreg: self.holders[reg.index()], reg, clean: self.clean.contains(reg) };
-        self.scratch.held.extend(self.occupied.iter().map(describe));
+        for reg in self.occupied.iter() {
+            let (vreg, until) = (self.holders[reg.index()], self.until[reg.index()]);
+            self.scratch.held.push(Held { vreg, until, reg, clean: self.clean.contains(reg) });
+        }
         start..self.scratch.held.len() as u32
     }
 
@@ -116,6 +120,21 @@ impl Scan<'_> {
     fn release(&mut self, reg: Reg) {
         self.scratch.reg_of[self.holders[reg.index()]] = Reg::NONE;
         self.occupied.remove(reg);
+    }
+
+    pub fn release_all(&mut self) {
+        self.occupied.iter().for_each(|reg| self.release(reg));
+    }
+
+    /// Goes on into the next block, whose one predecessor has just been scanned.
+    pub fn continue_state(&mut self) {
+        self.release_dead(self.occupied, self.at);
+    }
+
+    /// The end of the span at `position` of a value that was held at an earlier block's exit, if it is live there.
+    #[inline]
+    pub fn still_live(&self, held: Held, position: u32) -> Option<u32> {
+        if held.until > position { Some(held.until) } else { self.facts.liveness.live_until(held.vreg, position) }
     }
 
     #[inline]
@@ -170,42 +189,45 @@ impl Scan<'_> {
         self.at = 2 * index as u32;
         let mut reserved = if inst.constrained { self.meet_constraints(index) } else { RegSet::EMPTY };
         // `reserved` gathers what no result may get, and `read` what must survive until the instruction runs.
-        let (mut read, mut tied, mut missing) = (RegSet::EMPTY, RegSet::EMPTY, false);
+        let (mut read, mut tied, mut missing, mut results) = (RegSet::EMPTY, RegSet::EMPTY, false, 0);
         for operand in &mut self.code.operands[inst.operands()] {
-            if operand.is_use() && operand.place != Place::Fixed {
+            if operand.role == Role::Def {
+                results += 1;
+            } else if operand.place != Place::Fixed {
                 operand.reg = self.scratch.reg_of[operand.vreg];
-                match operand.reg.some() {
-                    Some(reg) => read.insert(reg),
-                    None => missing = true,
-                }
+                missing |= operand.reg == Reg::NONE;
+                let reg = RegSet::maybe(operand.reg);
+                read |= reg;
+                reserved |= if operand.role == Role::Use { RegSet::EMPTY } else { reg };
+                tied |= if operand.tied { reg } else { RegSet::EMPTY };
             }
-            missing |= operand.role == Role::Temp;
         }
         if missing {
             read = self.load_missing(index, read, reserved);
-        }
-        for operand in &self.code.operands[inst.operands()] {
-            if operand.reg != Reg::NONE && operand.role != Role::Def {
-                if operand.role != Role::Use {
-                    reserved.insert(operand.reg);
-                } else if operand.tied {
-                    tied.insert(operand.reg);
-                }
+            for operand in self.code.operands(index).iter().filter(|operand| operand.role != Role::Def) {
+                reserved |= if operand.role == Role::Use { RegSet::EMPTY } else { RegSet::maybe(operand.reg) };
+                tied |= if operand.tied { RegSet::maybe(operand.reg) } else { RegSet::EMPTY };
             }
         }
         self.release_dead(read, self.at + 1);
+        let mut ending = reserved;
         for slot in inst.operands() {
+            if results == 0 {
+                break;
+            }
             let Operand { vreg, role: Role::Def, place, reg, .. } = self.code.operands[slot] else { continue };
-            let until = self.facts.liveness.spans(vreg)[0].to;
+            let until = self.facts.liveness.first_end(vreg);
             let reg =
                 if place == Place::Fixed { reg } else { self.acquire(vreg, self.at + 1, until, reserved, read, tied) };
             self.hold(vreg, reg, until, false);
             self.scratch.spills.born_in(vreg, reg);
             self.code.operands[slot].reg = reg;
             reserved.insert(reg);
+            ending |= if until == self.at + 2 { RegSet::of(&[reg]) } else { RegSet::EMPTY };
+            results -= 1;
         }
         if !is_last {
-            self.release_dead(reserved | read, self.at + 2);
+            self.release_dead(ending, self.at + 2);
         }
     }
 
@@ -373,9 +395,10 @@ impl Scan<'_> {
                 self.displace(reg, reserved | sources, read_elsewhere.contains(reg));
             }
         }
-        let free = self.facts.registers.allocatable.map(|all| all - self.occupied - filled - sources);
-        let (at, saved) = (self.at / 2, self.facts.registers.callee_saved);
-        self.drain_moves(free.map(|free| free - saved), at, false);
+        if !self.scratch.moves.is_empty() {
+            let busy = self.occupied | filled | sources | self.facts.registers.callee_saved;
+            self.drain_moves(self.facts.registers.allocatable.map(|all| all - busy), self.at / 2, false);
+        }
         self.release_dead((sources | lost) - read_elsewhere, self.at + 1);
         reserved
     }

@@ -6,7 +6,7 @@ use aloop_ir::Table;
 use smallvec::SmallVec;
 
 use super::liveness::{Liveness, Span};
-use crate::flow::Flow;
+use crate::flow::{Flow, FlowEdge};
 use crate::machine::{Code, VReg};
 
 /// The positions at which a web is live. Spans are added to a short sorted list, which is merged into the long one
@@ -17,8 +17,10 @@ struct Extent {
     recent: SmallVec<[Span; 8]>,
 }
 
+#[inline]
 fn overlaps(sorted: &[Span], span: Span) -> bool {
-    sorted.get(sorted.partition_point(|other| other.to <= span.from)).is_some_and(|other| other.from < span.to)
+    sorted.last().is_some_and(|last| last.to > span.from)
+        && sorted.get(sorted.partition_point(|other| other.to <= span.from)).is_some_and(|other| other.from < span.to)
 }
 
 impl Extent {
@@ -35,6 +37,11 @@ impl Extent {
     }
 
     fn add(&mut self, span: Span) {
+        // Members mostly arrive in order, each starting where the one before ended.
+        if let Some(last) = self.recent.last_mut().filter(|last| last.to == span.from) {
+            last.to = span.to;
+            return;
+        }
         self.recent.insert(self.recent.partition_point(|other| other.from < span.from), span);
         if self.recent.len().pow(2) > 16 * self.settled.len() + 4096 {
             self.settled.extend(self.recent.drain(..));
@@ -67,16 +74,18 @@ impl Webs {
     /// With `by_frequency`, the hottest edges are served first.
     pub fn compute(&mut self, code: &Code, flow: &Flow, liveness: &Liveness, by_frequency: bool) {
         self.members.clear();
-        for vreg in code.vregs.keys() {
-            self.members.push(Member { leader: vreg, next: vreg, extent: ALONE });
-        }
+        self.members.extend(code.vregs.keys().map(|vreg| Member { leader: vreg, next: vreg, extent: ALONE }));
         self.extents.clear();
         self.hulls.clear();
         let mut edges = std::mem::take(&mut self.edges);
         edges.clear();
         edges.extend((0..flow.edges.len() as u32).filter(|&edge| !code.edge_args(edge as usize).is_empty()));
         if by_frequency {
-            edges.sort_by_key(|&edge| std::cmp::Reverse(flow.edges[edge as usize].frequency.to_bits()));
+            edges.sort_by_key(|&edge| {
+                // Among edges about as hot, short ones first grow each web in order, which is much quicker.
+                let FlowEdge { from, to, frequency, .. } = flow.edges[edge as usize];
+                (std::cmp::Reverse(frequency.to_bits() >> (f32::MANTISSA_DIGITS - 1)), from.abs_diff(to) > 4)
+            });
         }
         for &edge in &edges {
             let params = code.params(flow.edges[edge as usize].to as usize);

@@ -1,6 +1,6 @@
 //! From a form and its operands to bytes.
 
-use super::forms::{Form, Immediate, is};
+use super::forms::{Form, Immediate, Shape, is};
 use super::inst::Cond;
 use crate::machine::Reg;
 
@@ -109,7 +109,7 @@ pub fn encode(out: &mut Vec<u8>, instruction: &Instruction, avx: bool) -> usize 
         }
         // Without a REX prefix, byte registers 4 to 7 are the second bytes of registers 0 to 3.
         let names_low_byte = encoding.is(is::BYTEWISE)
-            && (matches!(rm, Rm::Reg(Reg(4..8))) || form == Form::MovByteTo && (4..8).contains(&reg));
+            && (matches!(rm, Rm::Reg(Reg(4..8))) || encoding.shape == Shape::Pair && (4..8).contains(&reg));
         if wide || high_bits != 0 || names_low_byte {
             bytes.byte(0x40 | u8::from(wide) << 3 | high_bits);
         }

@@ -244,6 +244,7 @@ forms! {
     Bt = int(Pair, 0x0f_a3, SIZED | FLAGGING | DIRECT);
     CmpImm = int(Single, 0x81, SIZED | FLAGGING).digit(7).imm(Shortest);
     TestImm = int(Single, 0xf7, SIZED | FLAGGING).digit(0).imm(Long);
+    CmpByte = int(Pair, 0x3a, BYTEWISE | FLAGGING).reads(1);
     CmpByteImm = int(Single, 0x80, BYTEWISE | FLAGGING).digit(7).ib().reads(1);
     CmpWordImm = int(Single, 0x66_83, FLAGGING).digit(7).ib().reads(2);
     TestByteImm = int(Single, 0xf6, BYTEWISE | FLAGGING).digit(0).ib().reads(1);

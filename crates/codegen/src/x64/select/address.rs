@@ -173,6 +173,13 @@ impl Host<'_> {
         self.emit(Form::Add, &[left, right])
     }
 
+    /// The low half of a 64-bit `add`.
+    pub(super) fn narrow_sum(&mut self, add: Input) -> Input {
+        let inst = self.inst_of(add).expect("the rule matched an instruction");
+        let sum = self.add_terms(Sum::new(Base::Zero, 0), inst.arg(0), inst.arg(1), 1, false);
+        self.lea(Type::I32, sum.expect("two terms always fit"))
+    }
+
     /// `value + (value << shift)`.
     pub(super) fn scale_up(&mut self, value: Input, shift: i64) -> Input {
         let (ty, vreg) = (self.type_of(value), self.register(value));

@@ -75,6 +75,11 @@ impl Host<'_> {
         Input::Temporary(self.register(input), Type::I64)
     }
 
+    /// The same register, of which only the low half will be read.
+    pub(super) fn narrowed(&mut self, input: Input) -> Input {
+        Input::Temporary(self.register(input), Type::I32)
+    }
+
     pub(super) fn if_negative(&mut self, tested: Input, chosen: Input, otherwise: Input) -> Input {
         let cond = self.test(tested, Cond::SIGN);
         self.choose_on(cond, chosen, otherwise)

@@ -89,9 +89,29 @@ impl Host<'_> {
                 return self.test(left, Cond::NOT_SIGN);
             }
             (_, Some(constant)) if cond.0 < Cond::SIGN.0 && self.compare_narrow(left, constant) => {}
+            (_, None)
+                if cond.0 < Cond::SIGN.0
+                    && let Some((left, right)) = self.low_byte(left).zip(self.low_byte(right)) =>
+            {
+                let swaps = self.foldable(left, 1).is_some();
+                self.emit(Form::CmpByte, &if swaps { [right, left] } else { [left, right] });
+                return if swaps { cond.swapped() } else { cond };
+            }
             _ => _ = self.emit(Form::Cmp, &[left, right]),
         }
         cond
+    }
+
+    /// For an input that is a zero-extended byte: one with the same low byte.
+    fn low_byte(&self, input: Input) -> Option<Input> {
+        let inst = self.inst_of(input)?;
+        match inst.op {
+            Op::Load8U => Some(input),
+            Op::And if self.func.int_constant(inst.arg(1)) == Some(0xff) => {
+                Some(if self.absorbable(input).is_some() { Input::Shared(inst.arg(0)) } else { input })
+            }
+            _ => None,
+        }
     }
 
     /// Compares a zero-extending load in memory, for equality or as unsigned, if the constant allows.

@@ -1,6 +1,6 @@
 //! Loads, stores, and operations on memory in place.
 
-use aloop_ir::{Inst, Op, Type};
+use aloop_ir::{Inst, Op, Type, Value};
 
 use super::address::Memory;
 use super::operands::Last;
@@ -29,6 +29,18 @@ impl Host<'_> {
             _ => Form::Mov,
         };
         self.assemble(Detail { form, wide: ty.bits() == 64, ..self.detail(Action::Form) }, &[], Last::Memory(memory))
+    }
+
+    /// Whether a value is a whole load that can become an operand, and need not be read in full to see if it traps.
+    pub(super) fn is_safe_load(&self, value: Value) -> i64 {
+        let inst = &self.func[value];
+        i64::from(inst.op == Op::Load && inst.access().trap().is_none() && self.out.can_fold(self.func, value))
+    }
+
+    /// The low half of such a load.
+    pub(super) fn narrow_load(&mut self, load: Input) -> Input {
+        let memory = self.fold(load.value().expect("the rule matched a load"));
+        self.load_from(Op::Load, Type::I32, memory)
     }
 
     pub(super) fn store(&mut self, inst: Inst) {
