@@ -60,10 +60,14 @@ pub(crate) struct Flow {
 }
 
 impl Flow {
-    /// Without `estimate`, everything runs once.
+    /// Without `estimate`, everything runs once and no block is taken to be in a loop.
     pub fn compute(&mut self, func: &Function, estimate: bool) {
         self.cfg.compute(func);
-        self.loops.compute(&self.cfg);
+        if estimate {
+            self.loops.compute(&self.cfg)
+        } else {
+            self.loops.ignore(&self.cfg)
+        }
         self.blocks.clear();
         self.edges.clear();
         for (from, &block) in (0..).zip(self.loops.order()) {
@@ -77,7 +81,7 @@ impl Flow {
                 frequency: 1.0,
                 cold: false,
                 innermost: self.loops.innermost(block),
-                is_header: self.loops.headed_by(block).is_some(),
+                is_header: self.cfg.predecessors(block).last().is_some_and(|last| self.loops.rank(last.block) >= from),
                 doomed: false,
                 calls: estimate && func[block].insts.iter().any(|&value| func[value].op.is_call()),
             });

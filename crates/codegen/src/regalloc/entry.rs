@@ -77,11 +77,13 @@ impl Scan<'_> {
             }
             return false;
         }
+        // Without a plan, a join starts with everything in memory, which is by far the least work.
+        let Some(plan) = self.plan else { return true };
         let total = self.count_votes();
         let mut candidates = std::mem::take(&mut self.scratch.entry.candidates);
-        match (self.plan, flow.blocks[block].innermost.filter(|_| flow.blocks[block].is_header)) {
-            (Some(plan), Some(headed)) => self.enter_loop(plan, headed, &candidates),
-            _ => self.enter_join(&candidates, total),
+        match flow.blocks[block].innermost.filter(|_| flow.blocks[block].is_header) {
+            Some(headed) => self.enter_loop(plan, headed, &candidates),
+            None => self.enter_join(plan, &candidates, total),
         }
         candidates.drain(..).for_each(|candidate| self.scratch.entry.index[candidate.vreg] = 0);
         self.scratch.entry.candidates = candidates;
@@ -153,7 +155,7 @@ impl Scan<'_> {
         frequency * if liveness.hull(vreg).from == self.at { 2.0 } else { 1.0 } > calls
     }
 
-    fn enter_join(&mut self, candidates: &[Candidate], total: f32) {
+    fn enter_join(&mut self, plan: &Plan, candidates: &[Candidate], total: f32) {
         for candidate in candidates.iter().filter(|candidate| candidate.frequency >= 0.3 * total) {
             let planned = self.planned(candidate.vreg, self.at);
             let is_sure = candidate.frequency >= 0.5 * total || self.facts.registers.callee_saved.contains(planned);
@@ -174,7 +176,8 @@ impl Scan<'_> {
                 let Some(until) = self.facts.liveness.live_until(vreg, self.at) else { continue };
                 let free = self.usable(vreg) - self.occupied;
                 let reg = if wants_own_register {
-                    Some(candidate.reg).filter(|&reg| free.contains(reg) && self.is_worth_keeping(candidate, total))
+                    Some(candidate.reg)
+                        .filter(|&reg| free.contains(reg) && self.is_worth_keeping(plan, candidate, total))
                 } else {
                     let planned = Some(self.planned(vreg, self.at)).filter(|&reg| free.contains(reg));
                     let free = if candidate.clean { RegSet::EMPTY } else { free };
@@ -188,11 +191,10 @@ impl Scan<'_> {
     }
 
     /// A value without a plan that some edges would have to load is kept only if it is needed soon.
-    fn is_worth_keeping(&self, candidate: &Candidate, total: f32) -> bool {
+    fn is_worth_keeping(&self, plan: &Plan, candidate: &Candidate, total: f32) -> bool {
         candidate.frequency >= 0.99 * total || {
             let next = self.facts.liveness.uses_from(candidate.vreg, self.at).first();
-            let calls = |&to: &u32| self.plan.map_or(0.0, |plan| plan.calls_across(Span { from: self.at, to }));
-            next.is_some_and(|next| next - self.at < 32 && calls(next) == 0.0)
+            next.is_some_and(|&to| to - self.at < 32 && plan.calls_across(Span { from: self.at, to }) == 0.0)
         }
     }
 }

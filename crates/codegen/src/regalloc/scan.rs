@@ -31,8 +31,7 @@ pub(super) struct Scratch {
     pub spills: Spills,
     pub moves: ParallelMoves,
     pub reg_of: Table<VReg, Reg>,
-    /// For the leader of each web: the register that a member had last.
-    pub last_reg: Table<VReg, Reg>,
+
     /// Ranges of `held` for each block. A block that continues its one predecessor's state has no entry.
     pub entries: Vec<Option<Range<u32>>>,
     pub exits: Vec<Range<u32>>,
@@ -59,8 +58,9 @@ pub(super) struct Scan<'a> {
 pub(super) fn run(code: &mut Code, facts: Facts, plan: Option<&Plan>, scratch: &mut Scratch, out: &mut Allocation) {
     scratch.spills.reset(code);
     scratch.reg_of.refill(code.vregs.len(), Reg::NONE);
-    scratch.last_reg.refill(code.vregs.len(), Reg::NONE);
-    scratch.entry.reset(code);
+    if plan.is_some() {
+        scratch.entry.reset(code);
+    }
     scratch.entries.clear();
     scratch.exits.clear();
     scratch.held.clear();
@@ -285,13 +285,8 @@ impl Scan<'_> {
         let allowed = self.usable(vreg) - blocked;
         let free = allowed - self.occupied;
         let Some(plan) = self.plan else {
-            let leader = self.facts.webs.leader(vreg);
-            let choice = Some(self.scratch.last_reg[leader]).filter(|&reg| free.contains(reg));
-            let choice =
-                choice.or((free & tied).or_else(free - self.facts.registers.callee_saved).or_else(free).lowest());
-            let reg = choice.unwrap_or_else(|| self.evict_furthest(allowed, read));
-            self.scratch.last_reg[leader] = reg;
-            return reg;
+            let choice = (free & tied).or_else(free - self.facts.registers.callee_saved).or_else(free).lowest();
+            return choice.unwrap_or_else(|| self.evict_furthest(allowed, read));
         };
         let planned = plan.reg_at(vreg, from);
         if free.contains(planned) && (tied.contains(planned) || (free & tied).is_empty()) {
@@ -315,11 +310,14 @@ impl Scan<'_> {
 
     /// Empties `reg`, moving its holder to a free register outside `blocked` if it must or if one suits it.
     fn displace(&mut self, reg: Reg, blocked: RegSet, must_stay: bool) {
+        if self.plan.is_none() && !must_stay {
+            return self.evict(reg);
+        }
         let (vreg, until) = (self.holders[reg.index()], self.until[reg.index()]);
         let free = self.usable(vreg) - self.occupied - blocked;
         let planned = Some(self.planned(vreg, self.at + 1)).filter(|&planned| free.contains(planned));
         let next = self.facts.liveness.uses_from(vreg, self.at).first().map_or(until, |&next| next);
-        let worth_moving = self.plan.is_some() && (!self.clean.contains(reg) || next < self.at + LOOKAHEAD);
+        let worth_moving = !self.clean.contains(reg) || next < self.at + LOOKAHEAD;
         let other = || if worth_moving { self.unplanned(free, self.at, next.min(until)).lowest() } else { None };
         match planned.or_else(other).or(free.lowest().filter(|_| must_stay)) {
             Some(to) => self.relocate(reg, to),
@@ -330,6 +328,9 @@ impl Scan<'_> {
     fn evict_furthest(&mut self, allowed: RegSet, read: RegSet) -> Reg {
         let worth = |&reg: &Reg| {
             let vreg = self.holders[reg.index()];
+            if self.plan.is_none() {
+                return u64::from(self.until[reg.index()]);
+            }
             let distance = u64::from(self.distance_to_use(vreg, self.until[reg.index()]));
             distance << (u32::from(self.clean.contains(reg)) + 2 * u32::from(self.planned(vreg, self.at) != reg))
         };

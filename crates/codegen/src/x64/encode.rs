@@ -93,7 +93,12 @@ pub fn encode(out: &mut Vec<u8>, instruction: &Instruction, avx: bool) -> usize 
         };
     let mut bytes = Bytes { data: [0; 32], len: 0 };
     if encoding.is(is::VEX) || avx && encoding.is(is::SSE) {
-        let prefix = [0, 0x66, 0xf3, 0xf2].iter().position(|&prefix| prefix == encoding.prefix).unwrap_or(0) as u8;
+        let prefix = match encoding.prefix {
+            0x66 => 1,
+            0xf3 => 2,
+            0xf2 => 3,
+            _ => 0,
+        };
         let tail = (!extra.0 & 15) << 3 | prefix;
         if encoding.map == 1 && !wide && high_bits & 3 == 0 {
             bytes.byte(0xc5);

@@ -85,11 +85,7 @@ impl Loops {
     }
 
     pub fn compute(&mut self, cfg: &Cfg) {
-        self.loops.clear();
-        self.innermost.refill(cfg.block_count(), NONE);
-        self.rank.refill(cfg.block_count(), NONE);
-        self.order.clear();
-        self.order.extend_from_slice(cfg.order());
+        self.ignore(cfg);
         let closes_loop = |&block| cfg.predecessors(block).last().is_some_and(|p| cfg.rank(p.block) >= cfg.rank(block));
         if cfg.order().iter().any(closes_loop) {
             self.withhold_edges(cfg);
@@ -97,10 +93,18 @@ impl Loops {
                 self.collapse(cfg, header);
             }
             self.arrange(cfg);
-        } else {
-            for (rank, &block) in self.order.iter().enumerate() {
-                self.rank[block] = rank as u32;
-            }
+        }
+    }
+
+    /// Reports no loop at all, and reverse postorder as the order. For work that is right without knowing them.
+    pub fn ignore(&mut self, cfg: &Cfg) {
+        self.loops.clear();
+        self.innermost.refill(cfg.block_count(), NONE);
+        self.rank.refill(cfg.block_count(), NONE);
+        self.order.clear();
+        self.order.extend_from_slice(cfg.order());
+        for (rank, &block) in self.order.iter().enumerate() {
+            self.rank[block] = rank as u32;
         }
     }
 
