@@ -33,7 +33,6 @@ const PIPELINE: &[Pass] = &[
     PARAMETERS,
     SIMPLIFY,
     DEAD_CODE,
-    BLOCKS,
     always("thread", thread::run),
     always("selects", selects::run),
     BLOCKS,

@@ -66,10 +66,10 @@ fn is_offset(func: &Function, value: Value) -> bool {
 impl Scratch {
     #[inline]
     fn note_use(&mut self, func: &Function, graph: &Graph, value: Value, block: Block) {
-        let (usage, op) = (&mut self.usage[value], func[value].op);
+        let usage = &mut self.usage[value];
         if usage.block == NOWHERE {
             usage.block = block;
-        } else if usage.block != block && op.is_pure() && !op.is_constant() {
+        } else if usage.block != block && func[value].op.is_pure() && !func[value].op.is_constant() {
             (usage.block, usage.is_local) = (graph.dominators.common(usage.block, block), false);
         }
     }
@@ -124,7 +124,10 @@ impl Scratch {
             }
             self.usage[value].state = State::Placed;
             for index in 0..func.operands(value).len() {
-                func.operands_mut(value)[index] = self.supply(func, func.operands(value)[index], fresh);
+                let operand = func.operands(value)[index];
+                if self.usage[operand].state != State::Placed {
+                    func.operands_mut(value)[index] = self.supply(func, operand, fresh);
+                }
             }
             let op = func[value].op;
             if op.is_terminator() {

@@ -11,7 +11,7 @@
 
 use crate::error::{Error, Result};
 use crate::info::ModuleInfo;
-use crate::types::{Bounds, WasmType};
+use crate::types::{Bounds, WASM_PAGE_BYTES, WasmType};
 
 /// The bytes of a value as it passes between generated code and the runtime.
 pub(crate) const VALUE_BYTES: usize = 16;
@@ -22,6 +22,13 @@ pub(crate) const GUARD_BYTES: u64 = (2 << 30) + (64 << 10);
 /// The bytes to which a memory can grow. All of them are reserved from the start, so a memory never moves.
 pub(crate) fn memory_capacity(bounds: Bounds) -> u64 {
     if bounds.is_64 { 64 << 30 } else { 4 << 30 }
+}
+
+/// The pages to which a memory can grow. A 32-bit one has its last page only if its type asks for it: without it, an
+/// address just above one that was accessed cannot have wrapped, and the optimizer folds it into an offset.
+pub(crate) fn max_pages(bounds: Bounds) -> u64 {
+    let capacity = memory_capacity(bounds) / WASM_PAGE_BYTES;
+    bounds.max.unwrap_or(bounds.min.max(capacity - u64::from(!bounds.is_64))).min(capacity)
 }
 
 /// A function reference points at these fields.

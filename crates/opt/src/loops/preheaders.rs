@@ -1,6 +1,6 @@
-//! Gives each reducible loop one block through which it is entered.
+//! Gives each loop one block through which its header is entered.
 
-use aloop_ir::{Edge, Function, ValueList};
+use aloop_ir::{Edge, Function, Op, ValueList};
 
 use crate::graph::append_jump;
 use crate::pipeline::Context;
@@ -9,19 +9,20 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
     if !cx.find_loops(func) {
         return;
     }
-    let (graph, before) = (cx.graph.complete(func), func.blocks.len());
-    for each in graph.loops.all() {
-        if graph.loops[each].irreducible || graph.preheader(func, each).is_some() {
+    let (cfg, before) = (cx.graph.cfg(func), func.blocks.len());
+    for &header in cfg.order().iter().filter(|&&block| cfg.is_header(block)) {
+        let predecessors = cfg.predecessors(header);
+        let entries = &predecessors[..predecessors.partition_point(|from| cfg.rank(from.block) < cfg.rank(header))];
+        if matches!(entries, [only] if func[func[only.block].terminator()].op == Op::Jump) {
             continue;
         }
-        let (header, preheader) = (graph.loops[each].header, func.add_block());
-        let entries = graph.cfg.predecessors(header).iter().filter(|from| !graph.loops.contains(each, from.block));
-        let args: ValueList = if let [only] = entries.clone().take(2).collect::<Vec<_>>()[..] {
+        let preheader = func.add_block();
+        let args: ValueList = if let [only] = entries {
             std::mem::take(&mut func[only.block].edges[only.edge as usize].args)
         } else {
             func[header].params.clone().iter().map(|&param| func.add_param(preheader, func.ty(param))).collect()
         };
-        entries.for_each(|from| func[from.block].edges[from.edge as usize].target = preheader);
+        entries.iter().for_each(|from| func[from.block].edges[from.edge as usize].target = preheader);
         append_jump(func, preheader, Edge::new(header, &args));
     }
     if func.blocks.len() > before {

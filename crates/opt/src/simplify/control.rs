@@ -77,13 +77,16 @@ impl Walk<'_> {
                 (if others == value { value } else { param }, so_far.union(fact))
             }));
         }
-        let (same, fact) = merged.unwrap_or((param, self.fact(param)));
+        let (same, mut fact) = merged.unwrap_or((param, self.fact(param)));
+        if let Ok(edges) = self.graph.cfg.predecessors(self.block).try_into() {
+            fact = self.counter_range(index, edges).map_or(fact, |range| fact.intersection(range));
+        }
         let known = &mut self.state.known[param];
         (known.same, known.fact) = (same, fact);
     }
 
     /// What the operation alone tells of a value that the walk has not reached.
-    fn fact_ahead(&self, value: Value) -> Fact {
+    pub(super) fn fact_ahead(&self, value: Value) -> Fact {
         let operand = |arg| self.func.int_constant(arg).map_or(Fact::any(self.func.ty(arg)), Fact::exactly);
         Fact::of(&self.func[value], operand)
     }

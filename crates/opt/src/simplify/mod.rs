@@ -8,6 +8,7 @@ mod addresses;
 mod bytes;
 mod conditions;
 mod control;
+mod counters;
 mod divide;
 mod facts;
 mod memory;

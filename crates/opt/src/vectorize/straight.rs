@@ -58,7 +58,14 @@ fn find_stores(func: &Function, insts: &[Value], first: usize) -> Option<(Scalar
         (other.op, other.access()) == (model.op, model.access())
             && (other.arg(0), func.ty(other.arg(1))) == (model.arg(0), func.ty(model.arg(1)))
     };
-    let impure = insts.iter().zip(0..).skip(first).take(WINDOW).filter(|&(&value, _)| !func[value].op.is_pure());
+    // Most stores have no such neighbour, and this tells quickly.
+    insts[first + 1..]
+        .iter()
+        .take(WINDOW)
+        .map(|&next| &func[next])
+        .find(|next| !next.op.is_pure())
+        .filter(|next| is_alike(next))?;
+    let impure = insts[first..].iter().zip(first..).take(WINDOW).filter(|&(&value, _)| !func[value].op.is_pure());
     let run = impure.take((VECTOR_BYTES / bytes) as usize).take_while(|&(&value, _)| is_alike(&func[value]));
     let (mut stores, mut last) = (Scalars::new(), first);
     for (&value, index) in run {

@@ -1,12 +1,13 @@
 //! Linear memories.
 
 use super::{State, range_within};
-use crate::abi::{GUARD_BYTES, memory_capacity};
+use crate::abi::{GUARD_BYTES, max_pages, memory_capacity};
 use crate::error::{Error, Result, Trap};
 use crate::types::{Bounds, WASM_PAGE_BYTES};
 
 #[derive(Clone, Copy)]
 pub(crate) struct LinearMemory {
+    max: u64,
     /// The minimum is the present size.
     pub bounds: Bounds,
     pub(super) base: usize,
@@ -34,15 +35,19 @@ impl State {
 
     /// Adds a memory whose address space is reserved at `base`.
     pub(super) fn add_memory(&mut self, bounds: Bounds, base: usize, size_field: usize) -> Result<usize> {
-        self.memories.push(LinearMemory { bounds: Bounds { min: 0, ..bounds }, base, size_field });
+        self.memories.push(LinearMemory {
+            max: max_pages(bounds),
+            bounds: Bounds { min: 0, ..bounds },
+            base,
+            size_field,
+        });
         let index = self.memories.len() - 1;
         self.grow_memory(index, bounds.min).map(|_| index)
     }
 
     /// Returns the old size in pages.
     pub(crate) fn grow_memory(&mut self, index: usize, pages: u64) -> Result<u64> {
-        let LinearMemory { bounds, base, size_field } = self.memories[index];
-        let max = bounds.max.unwrap_or(u64::MAX).min(memory_capacity(bounds) / WASM_PAGE_BYTES);
+        let LinearMemory { max, bounds, base, size_field } = self.memories[index];
         if pages > max - bounds.min {
             return Err(Error::limit(format!("the memory cannot have more than {max} pages")));
         }

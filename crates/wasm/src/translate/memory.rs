@@ -7,7 +7,7 @@ use aloop_ir::{Access, Extent, Op, TrapCode, Type, Value};
 use wasmparser::{MemArg, MemArgTarget};
 
 use super::{Translator, region};
-use crate::abi::{Place, Request, memory_capacity};
+use crate::abi::{Place, Request, max_pages, memory_capacity};
 use crate::types::WASM_PAGE_BYTES;
 
 pub(super) const ACCESS: Access = Access::new(region::MEMORY).trapping(TrapCode::MemoryOutOfBounds);
@@ -67,8 +67,7 @@ impl Translator<'_> {
     pub(super) fn extent(&self) -> Option<Extent> {
         let bounds = *self.info.memories.first().filter(|bounds| !bounds.is_64)?;
         let Place::Own(offset) = self.layout.memories[0].size else { return None };
-        let most = bounds.max.map_or(memory_capacity(bounds), |pages| pages * WASM_PAGE_BYTES);
-        Some(Extent { offset, region: region::MEMORY_SIZES, most })
+        Some(Extent { offset, region: region::MEMORY_SIZES, most: max_pages(bounds) * WASM_PAGE_BYTES })
     }
 
     /// The address of the byte with an i64 index.
