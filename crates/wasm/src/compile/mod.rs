@@ -2,6 +2,7 @@
 
 mod artifact;
 mod options;
+mod rounds;
 mod workers;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -14,6 +15,7 @@ use aloop_opt::{Callees, Optimizer};
 
 pub use self::artifact::Artifact;
 pub use self::options::{OptLevel, Options, Progress};
+use self::rounds::{InlineBodies, Round, plan_rounds};
 pub(crate) use self::workers::{Workers, map_in_parallel};
 use crate::abi::Layout;
 use crate::decode::{Source, decode};
@@ -65,18 +67,28 @@ fn run_pipeline<T: Send>(
         let front = Front { translator, optimizer: Optimizer::new(options.for_optimizer()) };
         (front, Backend::new(target, options.for_backend()))
     });
-    let count = module.bodies.len() + module.facts.dispatch_traps.len();
-    let size = |index: usize| module.bodies.get(index).map_or(0, |body| body.as_bytes().len());
-    let (done, total) = (AtomicUsize::new(0), (0..count).map(size).sum());
-    let outputs = map_in_parallel(&mut states, count, size, timings, |(front, backend), index, timings| {
-        let output = finish(front.optimized(Symbol::new(index), &(), timings)?, backend, timings)?;
-        if let Some(progress) = &options.progress {
-            progress(done.fetch_add(size(index), Relaxed) + size(index), total);
+    let (done, total) = (AtomicUsize::new(0), module.symbols().map(|symbol| module.body_bytes(symbol)).sum());
+    let mut outputs: Vec<Option<T>> = module.symbols().map(|_| None).collect();
+    let mut callees = InlineBodies::default();
+    for Round { symbols, keeps_bodies } in plan_rounds(&module, options) {
+        let size = |index: usize| module.body_bytes(symbols[index]);
+        let results =
+            map_in_parallel(&mut states, symbols.len(), size, timings, |(front, backend), index, timings| {
+                let func = front.optimized(symbols[index], &callees, timings)?;
+                let body = (keeps_bodies && aloop_opt::is_worth_inlining(func)).then(|| Box::new(func.clone()));
+                let output = finish(func, backend, timings)?;
+                if let Some(progress) = &options.progress {
+                    progress(done.fetch_add(size(index), Relaxed) + size(index), total);
+                }
+                Ok((output, body))
+            })?;
+        for (symbol, (output, body)) in symbols.into_iter().zip(results) {
+            outputs[symbol.index()] = Some(output);
+            callees.0.extend(body.map(|body| (symbol, body)));
         }
-        Ok(output)
-    })?;
+    }
     drop(states);
-    Ok((module.info, outputs))
+    Ok((module.info, outputs.into_iter().map(|output| output.expect("each function is in a round")).collect()))
 }
 
 /// One thread's stages before the back end.

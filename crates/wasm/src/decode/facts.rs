@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use aloop_ir::{Symbol, TrapCode};
 use rustc_hash::FxHashMap;
 
-use super::survey::Survey;
+use super::survey::{Role, Survey};
 use crate::info::{ConstStep, DispatchTable, Item, ModuleInfo};
 use crate::types::{TypeId, TypeRegistry};
 
@@ -28,6 +28,8 @@ pub(crate) struct Facts {
     pub dispatch_traps: Vec<(TypeId, TrapCode)>,
     /// Whether a tail call may enter another instance, so that any call may return with another context.
     pub tail_calls_leave: bool,
+    /// The role of each defined function.
+    pub roles: Vec<Role>,
 }
 
 impl Facts {
@@ -43,6 +45,7 @@ impl Facts {
             dispatch_tables: FxHashMap::default(),
             dispatch_traps: Vec::new(),
             tail_calls_leave,
+            roles: survey.roles.get(info.imported.functions as usize..).unwrap_or_default().to_vec(),
         };
         facts.add_dispatch_tables(info, &survey);
         facts

@@ -5,7 +5,7 @@ mod sections;
 mod survey;
 mod text;
 
-use aloop_ir::Timings;
+use aloop_ir::{Handle, Symbol, Timings};
 use wasmparser::{Encoding, FunctionBody, Parser, Payload, ValidPayload, Validator, WasmFeatures};
 
 pub(crate) use self::facts::{Facts, FrozenTable};
@@ -26,6 +26,17 @@ pub(crate) struct Decoded<'a> {
     pub info: ModuleInfo,
     pub bodies: Vec<FunctionBody<'a>>,
     pub facts: Facts,
+}
+
+impl Decoded<'_> {
+    /// The defined functions, then the traps of the dispatch tables.
+    pub(crate) fn symbols(&self) -> impl Iterator<Item = Symbol> + use<> {
+        (0..self.bodies.len() + self.facts.dispatch_traps.len()).map(Symbol::new)
+    }
+
+    pub(crate) fn body_bytes(&self, symbol: Symbol) -> usize {
+        self.bodies.get(symbol.index()).map_or(0, |body| body.as_bytes().len())
+    }
 }
 
 pub(crate) fn decode<'a>(binary: &'a [u8], workers: Workers, timings: &mut Timings) -> Result<Decoded<'a>> {

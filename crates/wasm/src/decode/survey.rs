@@ -21,6 +21,16 @@ pub(super) struct Survey {
     /// The least index that a `return_call` names.
     pub first_tail_callee: Option<u32>,
     pub tail_calls_references: bool,
+    /// By function index.
+    pub roles: Vec<Role>,
+    calls_seen: usize,
+}
+
+/// A function's part in the graph of direct calls.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Role {
+    pub is_called: bool,
+    pub calls: bool,
 }
 
 impl Survey {
@@ -36,18 +46,24 @@ impl Survey {
         self.tail_called_tables.extend(other.tail_called_tables);
         other.first_tail_callee.into_iter().for_each(|function| self.note_tail_callee(function));
         self.tail_calls_references |= other.tail_calls_references;
+        for (role, other) in self.roles.iter_mut().zip(other.roles) {
+            role.is_called |= other.is_called;
+            role.calls |= other.calls;
+        }
     }
 }
 
 type Unvalidated<'a> = (FuncToValidate<ValidatorResources>, FunctionBody<'a>);
 
 pub(super) fn validate(functions: &[Unvalidated<'_>], workers: Workers, timings: &mut Timings) -> Result<Survey> {
-    let mut states = workers.states(|| (Survey::default(), FuncValidatorAllocations::default()));
+    let count = functions.last().map_or(0, |(last, _)| last.index as usize + 1);
+    let empty = || Survey { roles: vec![Role::default(); count], ..Survey::default() };
+    let mut states = workers.states(|| (empty(), FuncValidatorAllocations::default()));
     let size = |index: usize| functions[index].1.as_bytes().len();
     map_in_parallel(&mut states, functions.len(), size, timings, |(survey, allocations), index, timings| {
         timings.measure("validate", || validate_body(&functions[index], survey, allocations).map_err(malformed))
     })?;
-    let mut total = Survey::default();
+    let mut total = empty();
     states.into_iter().for_each(|(survey, _)| total.merge(survey));
     Ok(total)
 }
@@ -61,9 +77,11 @@ fn validate_body(
     let mut validator = FuncToValidate { resources, index, ty, features }.into_validator(std::mem::take(allocations));
     let mut reader = body.get_binary_reader();
     validator.read_locals(&mut reader)?;
+    let calls_before = survey.calls_seen;
     while !reader.eof() {
         reader.visit_operator(&mut Surveyor { validator: validator.visitor(reader.original_position()), survey })??;
     }
+    survey.roles[index as usize].calls = survey.calls_seen > calls_before;
     reader.finish_expression(&validator.visitor(reader.original_position()))?;
     *allocations = validator.into_allocations();
     Ok(())
@@ -76,6 +94,10 @@ struct Surveyor<'s, V> {
 }
 
 macro_rules! note {
+    ($survey:expr, Call $function:ident) => {
+        $survey.roles[$function as usize].is_called = true;
+        $survey.calls_seen += 1
+    };
     ($survey:expr, CallIndirect $ty:ident $table:ident) => {
         *$survey.indirect_calls.entry(($table, $ty)).or_default() += 1
     };

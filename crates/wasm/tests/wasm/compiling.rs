@@ -159,3 +159,13 @@ fn a_frozen_table_too_large_to_dispatch_still_checks_its_calls() {
     let traps = [0, 299_999, 300_000].map(|index| program.failure("f", &[index.into()]));
     assert_eq!(traps, [NullFunction, SignatureMismatch, TableOutOfBounds].map(ErrorKind::Trap));
 }
+
+#[test]
+fn a_small_callee_is_inlined_through_its_wrapper() {
+    let module = br#"(module
+        (func (export "f") (param i32) (result i32) (call $wrapper (local.get 0)))
+        (func $wrapper (param i32) (result i32) (call $leaf (local.get 0) (i32.const 3)))
+        (func $leaf (param i32 i32) (result i32) (i32.rotl (local.get 0) (local.get 1))))"#;
+    let calls = |level| ir_text(module, &options(level, None)).unwrap().matches(" call ").count();
+    assert_eq!([OptLevel::O0, OptLevel::O2].map(calls), [2, 0]);
+}
