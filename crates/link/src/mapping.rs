@@ -49,6 +49,12 @@ impl Mapping {
         Ok(())
     }
 
+    /// Asks for huge pages wherever one fits the open range. It is only a hint, which the system may ignore.
+    pub fn prefer_huge_pages(&mut self) {
+        // SAFETY: the range is this mapping, and the advice changes no contents.
+        unsafe { libc::madvise(self.pointer(0).cast(), self.len, libc::MADV_HUGEPAGE) };
+    }
+
     fn protect(&mut self, range: Range<usize>, protection: i32) -> io::Result<()> {
         // SAFETY: the range is within this mapping, and `&mut self` shows that no slice of it is alive.
         match unsafe { libc::mprotect(self.pointer(range.start).cast(), range.len(), protection) } {
@@ -115,6 +121,7 @@ pub struct ExecutableMemory(Mapping);
 impl ExecutableMemory {
     pub fn new(code: &[u8]) -> io::Result<Self> {
         let mut mapping = Mapping::guarded(code.len(), 0)?;
+        mapping.prefer_huge_pages();
         mapping.bytes_mut(mapping.address, code.len()).expect("the mapping was made to fit").copy_from_slice(code);
         mapping.protect(0..mapping.len, libc::PROT_READ | libc::PROT_EXEC)?;
         Ok(Self(mapping))

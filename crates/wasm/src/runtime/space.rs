@@ -18,6 +18,8 @@ impl Space {
         let fields = fields.max(1).next_multiple_of(PAGE_BYTES);
         let map = || {
             let mut mapping = Mapping::reserve(fields + room as usize, 0)?;
+            // Large memories run faster with fewer page faults and misses of the translation buffer.
+            mapping.prefer_huge_pages();
             mapping.extend(fields).map(|()| mapping)
         };
         let mapping = map().map_err(|cause| Error::refused(&format!("{} MiB of address space", room >> 20), cause))?;
