@@ -85,7 +85,7 @@ impl Generator {
         match self.random.u32(..12) {
             0..3 => self.constant(ty),
             3 => format!("(global.get ${ty})"),
-            4..7 if !counters.is_empty() => format!("(local.get $v{})", self.pick(&counters)),
+            4..7 if !counters.is_empty() => format!("(local.get $n{})", self.pick(&counters)),
             _ => format!("(local.get {})", self.variable(ty)),
         }
     }

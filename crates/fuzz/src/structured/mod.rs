@@ -3,6 +3,7 @@
 //!
 //! A NaN's bits are not fixed by the specification, so a float is made canonical wherever its bits can be seen.
 
+mod arrays;
 mod expression;
 mod loops;
 mod operators;
@@ -57,7 +58,7 @@ struct Callee {
 #[derive(Default)]
 struct Body {
     signature: usize,
-    /// Local N is `$vN`. The parameters come first.
+    /// Local N is `$nN`. The parameters come first.
     locals: Vec<Ty>,
     /// How many of them statements may assign to. The others belong to loops.
     assignable: usize,
@@ -172,21 +173,21 @@ impl Generator {
         for local in params.len()..assignable {
             let ty = self.body.locals[local];
             let value = if self.one_in(4) { self.constant(ty) } else { self.load(ty, 0) };
-            _ = writeln!(code, "(local.set $v{local} {value})");
+            _ = writeln!(code, "(local.set $n{local} {value})");
         }
         let size = self.pick(&[0, 1, 2, 3, 3, 4]);
         code += &self.statements(size);
         for local in 0..assignable {
             if !self.one_in(3) {
                 let ty = self.body.locals[local];
-                let value = self.settled(ty, format!("(local.get $v{local})"));
+                let value = self.settled(ty, format!("(local.get $n{local})"));
                 _ = writeln!(code, "({ty}.store (i32.const {}) {value})", 16384 + index * 1024 + local * 16);
             }
         }
         code += &self.leave();
         self.callees.push(Callee { signature, cost: self.body.cost });
 
-        let mut declarations = self.body.locals.iter().enumerate().map(|(local, ty)| format!("$v{local} {ty}"));
+        let mut declarations = self.body.locals.iter().enumerate().map(|(local, ty)| format!("$n{local} {ty}"));
         let params = joined(declarations.by_ref().take(params.len()).map(|param| format!("(param {param})")));
         let locals = joined(declarations.map(|local| format!("(local {local})")));
         let scratch = "(local $frame i32) (local $f32 f32) (local $f64 f64) (local $v128 v128)";
@@ -208,7 +209,7 @@ impl Generator {
     /// A local that may be assigned to.
     fn variable(&mut self, ty: Ty) -> String {
         let fitting: Vec<_> = (0..self.body.assignable).filter(|&local| self.body.locals[local] == ty).collect();
-        format!("$v{}", self.pick(&fitting))
+        format!("$n{}", self.pick(&fitting))
     }
 
     fn affords(&self, cost: u32) -> bool {

@@ -10,7 +10,7 @@ impl Generator {
 
     pub fn statement(&mut self, size: u32) -> String {
         let (ty, depth) = (self.ty(), self.random.u32(1..4));
-        let kinds = if size == 0 || !self.affords(200) { 16 } else { 30 };
+        let kinds = if size == 0 || !self.affords(200) { 16 } else { 31 };
         match self.random.u32(..kinds) {
             0..5 => format!("(local.set {} {})", self.variable(ty), self.expression(ty, depth)),
             5..8 => self.store(ty, depth),
@@ -30,7 +30,7 @@ impl Generator {
             20 => self.switch(size - 1),
             21 => self.catch(size - 1),
             22 | 23 => self.dispatch_loop(size - 1),
-            24..27 => self.array_loop(),
+            24..28 => self.array_loop(),
             _ => self.counted_loop(size - 1),
         }
     }
