@@ -73,6 +73,7 @@ fn expected_operands(instruction: &Instruction, vex: bool) -> Vec<Seen> {
             vec![reg, rm, extra]
         }
         Shape::Binary | Shape::LowLane | Shape::Accumulate if vex => vec![reg, extra, rm],
+        Shape::Masked => return vec![reg, extra, rm, Seen::Reg(xmm(instruction.immediate as u8 >> 4))],
         Shape::InPlace if vex => vec![extra, rm],
         Shape::InPlace | Shape::Single => vec![rm],
         Shape::Extract => vec![rm, reg],
@@ -132,7 +133,7 @@ fn samples(form: Form) -> Vec<Instruction> {
 fn check(mut instruction: Instruction, avx: bool) {
     let encoding = instruction.form.encoding();
     let vex = encoding.is(is::VEX) || avx && encoding.is(is::SSE);
-    if !matches!(encoding.shape, Shape::Binary | Shape::InPlace | Shape::LowLane | Shape::Accumulate) {
+    if matches!(encoding.shape, Shape::Unary | Shape::Extract | Shape::Pair | Shape::Single) {
         instruction.extra = Reg(0);
     }
     let mut bytes = Vec::new();

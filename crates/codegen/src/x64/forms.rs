@@ -18,6 +18,8 @@ pub enum Shape {
     Extract,
     /// `result = op(a, b, c)`, overwriting `a`.
     Accumulate,
+    /// `result = op(a, b, c)`, where the upper half of the immediate byte names the register `a`.
+    Masked,
     /// `op(a, b)` sets the flags, or changes the memory `b`.
     Pair,
     /// `op(a)` with an opcode extension sets the flags, changes the memory `a`, or has implicit operands.
@@ -29,7 +31,7 @@ impl Shape {
         match self {
             Self::InPlace | Self::Unary | Self::LowLane | Self::Extract | Self::Single => 1,
             Self::Binary | Self::Pair => 2,
-            Self::Accumulate => 3,
+            Self::Accumulate | Self::Masked => 3,
         }
     }
 }
@@ -335,6 +337,9 @@ forms! {
     Roundpd = packed(Unary, 0x660f_3a09, 0).ib();
     Fmadd231ps = packed(Accumulate, 0x660f_38b8, VEX);
     Fmadd231pd = packed(Accumulate, 0x660f_38b8, VEX | WIDE);
+    Blendvps = packed(Masked, 0x660f_3a4a, VEX).ib();
+    Blendvpd = packed(Masked, 0x660f_3a4b, VEX).ib();
+    Pblendvb = packed(Masked, 0x660f_3a4c, VEX).ib();
     Cvtdq2ps = packed(Unary, 0x0f_5b, 0);
     Cvtdq2pd = packed(Unary, 0xf3_0fe6, 0).reads(8);
     Cvttps2dq = packed(Unary, 0xf3_0f5b, 0);

@@ -126,6 +126,14 @@ impl Emitter<'_> {
             ..Instruction::new(detail.form, detail.wide, first, Rm::Relative)
         };
         match encoding.shape {
+            Shape::Binary if three_operands && operands[1].reg == Reg::NONE => {
+                // Selection lets only a form that commutes have its first input at home.
+                if operands[2].reg == Reg::NONE {
+                    self.copy(first, &operands[2]);
+                }
+                (out.extra, out.rm) =
+                    (operands[2].reg.some().unwrap_or(first), self.last_input(detail, &operands[1..]));
+            }
             Shape::Binary if three_operands => {
                 (out.extra, out.rm) = (operands[1].reg, self.last_input(detail, &operands[2..]))
             }
@@ -149,6 +157,10 @@ impl Emitter<'_> {
             }
             Shape::Accumulate => {
                 self.copy(first, &operands[1]);
+                (out.extra, out.rm) = (operands[2].reg, self.last_input(detail, &operands[3..]));
+            }
+            Shape::Masked => {
+                out.immediate = i32::from(operands[1].reg.0 & 15) << 4;
                 (out.extra, out.rm) = (operands[2].reg, self.last_input(detail, &operands[3..]));
             }
             Shape::Unary => out.rm = self.last_input(detail, &operands[1..]),

@@ -1,6 +1,6 @@
 //! Conditions. Each reader of the flags gets its own comparison directly before it, so flags are never spilled.
 
-use aloop_ir::{Inst, Lane, Op, TrapCode, Type};
+use aloop_ir::{Inst, Lane, Op, TrapCode, Type, Typing};
 
 use super::operands::Last;
 use super::{Host, Input};
@@ -187,6 +187,23 @@ impl Host<'_> {
     }
 
     pub(super) fn choose(&mut self, condition: Input, chosen: Input, otherwise: Input) -> Input {
+        let ty = self.type_of(chosen);
+        // Between floats, a comparison of their own type gives a mask, which needs no branch.
+
+        let compares_alike =
+            |inst: &Inst| inst.op.info().typing == Typing::FloatCompare && self.func.ty(inst.arg(0)) == ty;
+        if let Some(inst) = self.inst_of(condition).filter(compares_alike) {
+            let predicate = match inst.op {
+                Op::FEq => 0,
+                Op::FLt => 1,
+                Op::FLe => 2,
+                _ => 4,
+            };
+            let inputs =
+                [self.child(condition, inst.arg(0)), self.child(condition, inst.arg(1)), Input::Immediate(predicate)];
+            let mask = self.emit(if ty == Type::F32 { Form::Cmpss } else { Form::Cmpsd }, &inputs);
+            return self.blend_lanes(ty.bytes().into(), mask, chosen, otherwise);
+        }
         let cond = self.condition(condition, false);
         self.choose_on(cond, chosen, otherwise)
     }

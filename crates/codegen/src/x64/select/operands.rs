@@ -220,6 +220,11 @@ impl Host<'_> {
                     && shape == Shape::Binary
                     && (encoding.is(is::COMMUTING) || detail.form == Form::Cmov)
                     && fits_home(self.out.code.vregs[overwritten].ty);
+                if three_operands && encoding.is(is::COMMUTING) && may_stay_home {
+                    let other = &mut self.out.code.operands[first + 1];
+                    other.place =
+                        if fits_home(self.out.code.vregs[other.vreg].ty) { Place::Anywhere } else { other.place };
+                }
                 let role = if swaps { Role::Use } else { role(vreg, overwritten) };
                 self.operand(Operand { tied: moved_first || swaps, ..Operand::new(vreg, role, place) });
             }

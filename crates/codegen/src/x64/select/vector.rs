@@ -1,6 +1,6 @@
 //! Vector constants, blends and shuffles.
 
-use aloop_ir::Value;
+use aloop_ir::{Op, Value};
 
 use super::{Host, Input};
 use crate::x64::forms::Form;
@@ -67,6 +67,25 @@ impl Host<'_> {
         let kept = self.emit(Form::Andps, &[mask.shared(), chosen]);
         let rest = self.emit(Form::Andnps, &[mask.shared(), otherwise]);
         self.emit(Form::Orps, &[kept, rest])
+    }
+
+    /// As [`Self::blend`], for a mask whose lanes of `lane_bytes` are all ones or all zeros.
+    pub(super) fn blend_lanes(&mut self, lane_bytes: i64, mask: Input, chosen: Input, otherwise: Input) -> Input {
+        let is_zero = |input| self.inst_of(input).is_some_and(|inst| inst.op == Op::Const && inst.constant_bits() == 0);
+        let form = match lane_bytes {
+            _ if is_zero(otherwise) => return self.emit(Form::Andps, &[mask, chosen]),
+            _ if is_zero(chosen) => return self.emit(Form::Andnps, &[mask, otherwise]),
+            _ if self.v3() == 0 => return self.blend(mask, chosen, otherwise),
+            4 => Form::Blendvps,
+            8 => Form::Blendvpd,
+            _ => Form::Pblendvb,
+        };
+        self.emit(form, &[mask, otherwise, chosen, Input::Immediate(0)])
+    }
+
+    /// Whether a vector is the result of a comparison.
+    pub(super) fn is_mask(&self, value: Value) -> i64 {
+        i64::from(matches!(self.func[value].op, Op::VEq | Op::VNe | Op::VLt | Op::VLe | Op::VLtU | Op::VLeU))
     }
 
     pub(super) fn shuffle(&mut self, first: Input, second: Input, choice: Input) -> Input {
