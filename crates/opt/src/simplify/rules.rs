@@ -18,6 +18,10 @@ impl Host<'_> {
         self.func[value]
     }
 
+    fn fresh(&self, value: Value) -> i64 {
+        (self.state.output.last() == Some(&value)).into()
+    }
+
     fn low(&self, value: Value) -> i64 {
         self.fact(value).low
     }

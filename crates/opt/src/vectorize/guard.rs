@@ -7,7 +7,7 @@ use super::Cursor;
 use super::plan::{Addressing, Shape, Stream, Test};
 
 /// With fewer vector rounds than this, the checks cost more than they save.
-const MIN_VECTOR_ROUNDS: u32 = 3;
+pub(super) const MIN_VECTOR_ROUNDS: u32 = 3;
 
 pub(super) struct Guard<'a> {
     pub cursor: Cursor<'a>,

@@ -3,6 +3,7 @@
 use aloop_ir::{Function, Lane, Op, Region, Type, Value};
 
 use super::affine::{Affine, Evolution};
+use super::guard::MIN_VECTOR_ROUNDS;
 use super::pack::{Pack, Packer, Packs, Scalars, Source};
 use super::{Scalar, VECTOR_BYTES, lane_of};
 use crate::loops::SimpleLoop;
@@ -89,7 +90,9 @@ impl Plan {
         let stores: Vec<Root> = written.map(|stream| stream.stores(func)).collect::<Option<_>>()?;
         let needed = |root: &Root| (root.lane.count(Type::V128) >> root.values.len().trailing_zeros()).max(1);
         let rounds = stores.iter().chain(sums.iter().map(|(_, (_, root))| root)).map(needed).max()?;
-        if !shape.keeps_order(func, simple, rounds) {
+        let is_short =
+            shape.most_rounds(func, simple).is_some_and(|most| most < u64::from(2 * MIN_VECTOR_ROUNDS * rounds));
+        if is_short || !shape.keeps_order(func, simple, rounds) {
             return None;
         }
 
@@ -238,6 +241,21 @@ impl Shape {
             let member = stream.members.iter().find(|member| member.0 == access.value)?;
             Some((index, member.1 + i64::from(access.round) * stream.form.stride))
         })
+    }
+
+    /// An estimate for a loop whose ends are constant or masked, as in one that finishes an unrolled loop's work.
+    fn most_rounds(&self, func: &Function, simple: SimpleLoop) -> Option<u64> {
+        let (params, starts) = (&func[simple.block].params, &func[simple.preheader].edges[0].args);
+        let highest = |(term, multiple): (Value, i64)| {
+            let term = params.iter().position(|&param| param == term).map_or(term, |index| starts[index]);
+            let bound = if func[term].op == Op::And { func[term].arg(1) } else { term };
+            func.int_constant(bound).filter(|&it| bound == term || it >= 0)?.checked_mul(multiple)
+        };
+        let [left, right] = [self.test.left, self.test.right].map(|end| {
+            let form = self.evolution.form(func, end)?;
+            form.terms.into_iter().try_fold(form.constant, |sum, term| sum.checked_add(highest(term)?))
+        });
+        Some(left?.abs_diff(right?) / self.test.speed as u64)
     }
 
     /// A vector round does all its loads first, so none may read what an earlier store of the same round wrote.
