@@ -1,5 +1,6 @@
 //! A function: its instructions, blocks and side tables.
 
+use std::hint::select_unpredictable;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
@@ -347,19 +348,38 @@ impl Function {
         value
     }
 
+    /// Replaces each operand and argument by its entry in `replacements`, which has one for every value.
+    pub(crate) fn replace_uses(&mut self, replacements: &Table<Value, Value>) {
+        // Arities follow no pattern, so a sweep without branches is much the quickest.
+        for inst in self.insts.values_mut() {
+            let arity = usize::from(inst.op.info().arity);
+            for (index, word) in inst.words.iter_mut().enumerate() {
+                let replacement = replacements[select_unpredictable(index < arity, *word, Value(0))];
+                *word = select_unpredictable(index < arity, replacement, *word);
+            }
+        }
+        let args =
+            self.blocks.values_mut().iter_mut().flat_map(|block| &mut block.edges).flat_map(|edge| &mut edge.args);
+        args.chain(&mut self.operand_lists).for_each(|value| *value = replacements[*value]);
+    }
+
     /// Replaces every use of an alias, and drops aliases from the blocks' instructions.
     pub fn resolve_aliases(&mut self) {
         let Self { blocks, insts, operand_lists, .. } = self;
         for block in blocks.values_mut() {
-            block.insts.retain(|value| insts[*value].op != Op::Alias);
+            let mut has_alias = false;
             for &value in &block.insts {
                 let inst = insts[value];
+                has_alias |= inst.op == Op::Alias;
                 if inst.op.has_operand_list() {
                     operand_lists[list_range(&inst)].iter_mut().for_each(|arg| *arg = shorten_aliases(insts, *arg));
                 }
                 for (index, &arg) in inst.args().iter().enumerate() {
                     insts[value].words[index] = shorten_aliases(insts, arg);
                 }
+            }
+            if has_alias {
+                block.insts.retain(|value| insts[*value].op != Op::Alias);
             }
             for edge in &mut block.edges {
                 edge.args.iter_mut().for_each(|arg| *arg = shorten_aliases(insts, *arg));

@@ -32,7 +32,7 @@ impl std::hash::Hash for Inst {
 impl Inst {
     #[inline]
     pub(crate) fn raw(op: Op, ty: Type, detail: u16, words: [u32; 3]) -> Self {
-        Self { op, ty, detail, words: words.map(Value) }
+        Self { op, ty, detail, words: [Value(words[0]), Value(words[1]), Value(words[2])] }
     }
 
     /// An operation that has only operands.

@@ -1,17 +1,22 @@
 //! The tables that describe frames, stored compactly.
 //!
 //! Frame depths and handlers are searched on every throw, so they stay arrays. Sites are many, and are read only for
-//! a trap, so each function's are a stream of variable-length differences.
+//! a trap, so each function's are a stream of words, most of them differences from the site before.
 
 use aloop_codegen::{CompiledFunction, Site, SiteKind};
 use aloop_ir::{Handle, InlinedCall, Position, Symbol, TrapCode};
 use serde::{Deserialize, Serialize};
 
-/// The step in code offset, the kind (zero for a call), the step in source offset, and the inlined call.
-type SiteRecord = (u32, u8, i32, u32);
+/// A site's word has its kind in the lowest bits, then the step in code offset, then the signed step in source offset.
+const KIND_BITS: u32 = 4;
+const CODE_BITS: u32 = 12;
 
-/// The callee, and the call's source offset and inlined call.
-type InlinedRecord = (u32, u32, u32);
+/// In place of a kind: the real kind is above it, and the offset and the position follow in three words.
+const LONG_FORM: u32 = (1 << KIND_BITS) - 1;
+const _: () = assert!(TrapCode::ALL.len() < LONG_FORM as usize);
+
+/// What the first site of a function differs from.
+const ORIGIN: Site = Site { offset: 0, kind: SiteKind::Call, position: Position::at(0) };
 
 /// One function's share of the [`FrameTables`].
 #[derive(Debug)]
@@ -19,24 +24,33 @@ pub(crate) struct FunctionTables {
     popped_bytes: u32,
     steps: Box<[(u32, u32)]>,
     handlers: Box<[(u32, u32)]>,
-    /// The list of [`InlinedRecord`]s, then each [`SiteRecord`].
+    /// The number of inlined calls, three words for each, then the sites.
     sites: Box<[u8]>,
 }
 
 impl FunctionTables {
     pub(crate) fn new(function: &CompiledFunction) -> Self {
-        let inlined: Vec<InlinedRecord> =
-            function.inlined.iter().map(|it| (it.callee.0, it.call.offset, it.call.inlined)).collect();
-        let mut sites = append(&inlined, Vec::with_capacity(5 * function.sites.len() + 1));
-        let (mut code, mut source) = (0, 0);
-        for site in &function.sites {
+        let mut sites = Vec::with_capacity(4 * (function.sites.len() + 8));
+        let mut put = |word: u32| sites.extend_from_slice(&word.to_le_bytes());
+        put(function.inlined.len() as u32);
+        function.inlined.iter().flat_map(|it| [it.callee.0, it.call.offset, it.call.inlined]).for_each(&mut put);
+        let mut last = ORIGIN;
+        for &site in &function.sites {
+            let Site { offset, position, .. } = site;
             let kind = match site.kind {
                 SiteKind::Call => 0,
-                SiteKind::Trap(code) => code as u8 + 1,
+                SiteKind::Trap(code) => code as u32 + 1,
             };
-            let source_step = site.position.offset.wrapping_sub(source) as i32;
-            sites = append::<SiteRecord>(&(site.offset - code, kind, source_step, site.position.inlined), sites);
-            (code, source) = (site.offset, site.position.offset);
+            let code_step = offset - last.offset;
+            match i16::try_from(position.offset.wrapping_sub(last.position.offset) as i32) {
+                Ok(source_step) if code_step >> CODE_BITS == 0 && position.inlined == last.position.inlined => {
+                    put(kind | code_step << KIND_BITS | (source_step as u32) << (KIND_BITS + CODE_BITS));
+                }
+                _ => [LONG_FORM | kind << KIND_BITS, offset, position.offset, position.inlined]
+                    .into_iter()
+                    .for_each(&mut put),
+            }
+            last = site;
         }
         Self {
             popped_bytes: function.popped_bytes,
@@ -45,10 +59,6 @@ impl FunctionTables {
             sites: sites[..].into(),
         }
     }
-}
-
-fn append<T: Serialize>(record: &T, bytes: Vec<u8>) -> Vec<u8> {
-    postcard::to_extend(record, bytes).expect("integers always serialize")
 }
 
 /// Where a function's part of each table ends.
@@ -101,20 +111,30 @@ impl FrameTables {
 
     pub(crate) fn sites(&self, symbol: Symbol) -> (Vec<InlinedCall>, impl Iterator<Item = Site>) {
         let (start, end) = self.bounds(symbol);
-        let (inlined, mut rest) =
-            postcard::take_from_bytes::<Vec<InlinedRecord>>(&self.sites[start.sites..end.sites]).unwrap_or_default();
-        let call =
-            |(callee, offset, inlined)| InlinedCall { callee: Symbol(callee), call: Position { offset, inlined } };
-        let (mut code, mut source) = (0, 0u32);
+        let mut words = self.sites[start.sites..end.sites].as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+        let position =
+            |offset: Option<u32>, inlined: Option<u32>| Some(Position { offset: offset?, inlined: inlined? });
+        let count = words.next().unwrap_or(0);
+        let call = |_| Some(InlinedCall { callee: Symbol(words.next()?), call: position(words.next(), words.next())? });
+        let inlined = (0..count).map_while(call).collect();
+        let kind = |number: u32| {
+            number.checked_sub(1).map_or(SiteKind::Call, |code| SiteKind::Trap(TrapCode::ALL[code as usize]))
+        };
+        let mut site = ORIGIN;
         let sites = std::iter::from_fn(move || {
-            let (code_step, kind, source_step, inlined): SiteRecord;
-            ((code_step, kind, source_step, inlined), rest) = postcard::take_from_bytes(rest).ok()?;
-            code += code_step;
-            source = source.wrapping_add_signed(source_step);
-            let kind = kind.checked_sub(1).map_or(SiteKind::Call, |code| SiteKind::Trap(TrapCode::ALL[code as usize]));
-            Some(Site { offset: code, kind, position: Position { offset: source, inlined } })
+            let word = words.next()?;
+            if word & LONG_FORM == LONG_FORM {
+                site.kind = kind(word >> KIND_BITS);
+                site.offset = words.next()?;
+                site.position = position(words.next(), words.next())?;
+            } else {
+                site.kind = kind(word & LONG_FORM);
+                site.offset += word >> KIND_BITS & ((1 << CODE_BITS) - 1);
+                site.position.offset = site.position.offset.wrapping_add_signed(word as i32 >> (KIND_BITS + CODE_BITS));
+            }
+            Some(site)
         });
-        (inlined.into_iter().map(call).collect(), sites)
+        (inlined, sites)
     }
 }
 
@@ -131,6 +151,8 @@ mod tests {
                 Site { offset: 7, kind: SiteKind::Call, position: Position::at(u32::MAX) },
                 Site { offset: 7, kind: SiteKind::Trap(TrapCode::Unreachable), position: Position::at(3) },
                 Site { offset: 900, kind: SiteKind::Call, position: Position { offset: 70_000, inlined: 1 } },
+                Site { offset: 4995, kind: SiteKind::Call, position: Position { offset: 37_232, inlined: 1 } },
+                Site { offset: 9091, kind: SiteKind::Call, position: Position { offset: 37_233, inlined: 1 } },
             ],
             inlined: vec![InlinedCall { callee: Symbol(5), call: Position::at(12) }],
             frame_steps: vec![FrameStep { offset: 1, depth: 8 }, FrameStep { offset: 950, depth: 0 }],

@@ -26,6 +26,9 @@ pub(crate) struct ModuleInfo {
     pub start: Option<u32>,
     pub elements: Vec<ElementSegment>,
     pub data: Vec<DataSegment>,
+    /// The bytes of all data segments, of which there may be 100,000.
+    #[serde(with = "serde_bytes")]
+    pub data_bytes: Vec<u8>,
     /// Sorted by function.
     pub names: Vec<(u32, String)>,
     pub dispatch_tables: Vec<DispatchTable>,
@@ -68,8 +71,8 @@ pub(crate) struct ElementSegment {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct DataSegment {
-    #[serde(with = "serde_bytes")]
-    pub bytes: Vec<u8>,
+    /// Its part of [`ModuleInfo::data_bytes`].
+    pub bytes: std::ops::Range<usize>,
     pub active: Option<Placement>,
 }
 

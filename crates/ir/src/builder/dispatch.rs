@@ -16,9 +16,10 @@ struct Dispatcher {
     unknown_returns: u32,
 }
 
-pub(super) fn thread(func: &mut Function, variables: &Variables) {
+/// Returns whether it threaded any jump.
+pub(super) fn thread(func: &mut Function, variables: &Variables) -> bool {
     if !func.blocks.keys().any(|block| switched_variable(func, variables, block).is_some()) {
-        return;
+        return false;
     }
     let describe = |block| {
         switched_variable(func, variables, block).map(|state| Dispatcher { state, bypassed: false, unknown_returns: 0 })
@@ -44,6 +45,7 @@ pub(super) fn thread(func: &mut Function, variables: &Variables) {
             favour_first_state(func, block);
         }
     }
+    dispatchers.values().iter().flatten().any(|dispatcher| dispatcher.bypassed)
 }
 
 fn switched_variable(func: &Function, variables: &Variables, block: Block) -> Option<Variable> {
@@ -62,4 +64,22 @@ fn favour_first_state(func: &mut Function, dispatcher: Block) {
     func[others] = std::mem::take(&mut func[dispatcher]);
     func.append(dispatcher, Inst::new(Op::Branch, Type::Void, &[func[switch].arg(0)]), func.position(switch));
     func[dispatcher].edges.extend([Edge::from(others).unlikely(), first]);
+}
+
+/// Leads each branch past a block that only jumps, as each that only set the state does after SSA construction.
+pub(super) fn skip_empty_blocks(func: &mut Function) {
+    for block in func.blocks.keys() {
+        if func[block].insts.last().is_none_or(|&last| func[last].op != Op::Branch) {
+            continue;
+        }
+        for index in 0..2 {
+            let Edge { target, unlikely, .. } = func[block].edges[index];
+            let data = &func[target];
+            if let ([_], [onward], []) = (&data.insts[..], &data.edges[..], &data.params[..])
+                && func[data.terminator()].op == Op::Jump
+            {
+                func[block].edges[index] = Edge { unlikely: unlikely || onward.unlikely, ..onward.clone() };
+            }
+        }
+    }
 }

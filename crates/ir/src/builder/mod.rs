@@ -104,8 +104,11 @@ impl Builder {
     pub fn finish(&mut self) -> &mut Function {
         debug_assert!(self.current.is_none(), "the last block has no terminator");
         if self.variables.data.values().iter().any(|variable| variable.crosses_blocks) {
-            dispatch::thread(&mut self.func, &self.variables);
+            let threaded = dispatch::thread(&mut self.func, &self.variables);
             self.construction.run(&mut self.func, &self.variables);
+            if threaded {
+                dispatch::skip_empty_blocks(&mut self.func);
+            }
         }
         &mut self.func
     }

@@ -10,6 +10,9 @@ use super::{Event, Variable, Variables};
 use crate::analysis::{Cfg, Dominators, LiveMasks, Loop, Loops};
 use crate::{Block, Function, Groups, Table, Value};
 
+/// Below this, walking to the headers of loops costs less than finding the loops.
+const FEW_BLOCKS: usize = 400;
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Marks {
     /// The variables that have a parameter here.
@@ -42,6 +45,8 @@ pub(super) struct Construction {
     current: Table<Variable, Option<Value>>,
     undo: Vec<(Variable, Option<Value>)>,
     undo_at_depth: Vec<usize>,
+    /// The value that each placeholder reads. Any other value is its own entry.
+    reaching: Table<Value, Value>,
 }
 
 impl Construction {
@@ -50,7 +55,11 @@ impl Construction {
         self.dominators.compute(&self.cfg);
         self.merges.clear();
         if self.cfg.order().iter().any(|&block| self.cfg.predecessors(block).len() > 1) {
-            self.loops.compute(&self.cfg);
+            if self.cfg.order().len() < FEW_BLOCKS {
+                self.loops.ignore(&self.cfg);
+            } else {
+                self.loops.compute(&self.cfg);
+            }
             self.group_accesses(variables);
             self.find_highest_joins(func);
             for group in 0..self.crossing.len().div_ceil(64) {
@@ -62,7 +71,7 @@ impl Construction {
             func.add_param(block, variables.data[variable].ty);
         }
         self.rename(func, variables);
-        func.resolve_aliases();
+        func.replace_uses(&self.reaching);
     }
 
     fn group_accesses(&mut self, variables: &Variables) {
@@ -182,7 +191,9 @@ impl Construction {
     }
 
     fn rename(&mut self, func: &mut Function, variables: &Variables) {
-        let Self { current, undo, undo_at_depth, merges_of_block, .. } = self;
+        let Self { current, undo, undo_at_depth, merges_of_block, reaching, .. } = self;
+        reaching.clear();
+        reaching.extend((0..func.value_count() as u32).map(Value));
         current.refill(variables.data.len(), None);
         undo.clear();
         undo_at_depth.clear();
@@ -199,20 +210,23 @@ impl Construction {
             let read = |func: &mut Function, value: Option<Value>, variable: Variable| {
                 value.unwrap_or_else(|| func.zero(variables.data[variable].ty))
             };
+            // Reads go first: a write may have been given the value of a read that comes later in the list.
+            for &Event { variable, value, .. } in variables.events(block).iter().filter(|event| !event.is_write) {
+                reaching[value] = read(func, current[variable], variable);
+            }
             for &Event { variable, value, is_write } in variables.events(block) {
-                if !is_write {
-                    let reaching = read(func, current[variable], variable);
-                    func.alias(value, reaching);
-                } else if variables.data[variable].crosses_blocks {
-                    undo.push((variable, current[variable].replace(func.resolve(value))));
+                if is_write && variables.data[variable].crosses_blocks {
+                    undo.push((variable, current[variable].replace(reaching[value])));
                 }
             }
             for index in 0..func[block].edges.len() {
                 for &variable in &merges_of_block[func[block].edges[index].target] {
-                    let reaching = read(func, current[variable], variable);
-                    func[block].edges[index].args.push(reaching);
+                    let value = read(func, current[variable], variable);
+                    func[block].edges[index].args.push(value);
                 }
             }
         }
+        // The zeros that were made on the way.
+        reaching.extend((reaching.len() as u32..func.value_count() as u32).map(Value));
     }
 }

@@ -26,7 +26,7 @@ fn programs_are_valid_and_varied() {
             Err(_) => {}
         }
     }
-    assert_eq!(unseen, BTreeSet::new());
+    assert_eq!(unseen, BTreeSet::from([Op::Alias]), "only passes make aliases");
     assert!(returned > 600 && trapped > 30 && irreducible > 100, "{returned}, {trapped}, {irreducible}");
 }
 

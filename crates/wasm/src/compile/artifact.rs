@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result, printable};
 use crate::info::ModuleInfo;
 
 /// Begins the stored form. The number changes with the layout of the data, or with anything in [`crate::abi`].
-const HEADER: &str = concat!("aloop-wasm artifact 1, version ", env!("CARGO_PKG_VERSION"), "\n");
+const HEADER: &str = concat!("aloop-wasm artifact 2, version ", env!("CARGO_PKG_VERSION"), "\n");
 
 /// Machine code and declarations. Making one reserves no address space, and it may be for another processor.
 #[derive(Debug)]

@@ -49,13 +49,18 @@ pub(super) fn read(info: &mut ModuleInfo, payload: Payload<'_>) -> Result<()> {
             Ok(())
         }
         Payload::ElementSection(section) => extend(&mut info.elements, section, |element, _| element_segment(element)),
-        Payload::DataSection(section) => extend(&mut info.data, section, |data, _| {
-            let active = match &data.kind {
-                DataKind::Passive => None,
-                DataKind::Active { memory_index, offset_expr } => Some(placement(*memory_index, offset_expr)?),
-            };
-            Ok(DataSegment { bytes: data.data.into(), active })
-        }),
+        Payload::DataSection(section) => {
+            info.data_bytes.reserve_exact((section.range().end - section.range().start) as usize);
+            extend(&mut info.data, section, |data, _| {
+                let active = match &data.kind {
+                    DataKind::Passive => None,
+                    DataKind::Active { memory_index, offset_expr } => Some(placement(*memory_index, offset_expr)?),
+                };
+                let start = info.data_bytes.len();
+                info.data_bytes.extend_from_slice(data.data);
+                Ok(DataSegment { bytes: start..info.data_bytes.len(), active })
+            })
+        }
         Payload::CustomSection(section) => {
             if let KnownCustom::Name(subsections) = section.as_known() {
                 read_names(info, subsections);

@@ -72,8 +72,9 @@ impl State {
     pub(super) fn init_memory(&mut self, instance: usize, [memory, segment, to, from, len]: [u64; 5]) -> Result<()> {
         let instance = &self.instances[instance];
         let memory = self.memories[instance.memories[memory as usize]];
-        let segment = segment as usize;
-        let data = if instance.dropped_data[segment] { &[] } else { &instance.module.info.data[segment].bytes[..] };
+        let (segment, info) = (segment as usize, &instance.module.info);
+        let data =
+            if instance.dropped_data[segment] { &[] } else { &info.data_bytes[info.data[segment].bytes.clone()] };
         let ranges = range_within(to, len, memory.len()).zip(range_within(from, len, data.len()));
         let (to, from) = ranges.ok_or(Trap::MemoryOutOfBounds)?;
         self.space.bytes_mut(memory.base, memory.len())[to].copy_from_slice(&data[from]);

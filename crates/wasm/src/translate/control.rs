@@ -125,7 +125,8 @@ impl Translator<'_> {
     }
 
     /// Follows only the nesting, until a label that can be reached.
-    pub(super) fn unreachable_operator(&mut self, operator: &Operator<'_>) {
+    #[inline(never)]
+    pub(super) fn unreachable_operator(&mut self, operator: Operator<'_>) {
         match operator {
             Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } | Operator::TryTable { .. } => {
                 self.dead_depth += 1;

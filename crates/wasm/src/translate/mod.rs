@@ -11,6 +11,7 @@ mod operators;
 mod simd;
 mod state;
 pub(crate) mod trampolines;
+mod visitor;
 
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use aloop_codegen::Target;
 use aloop_ir::{
     Block, Builder, Convention, Function, Handle, Position, Region, Signature, Slot, Symbol, Type, Value, Variable,
 };
-use wasmparser::{FunctionBody, OperatorsReader, OperatorsReaderAllocations, ValType};
+use wasmparser::{FunctionBody, ValType};
 
 use self::control::Frame;
 use crate::abi::Layout;
@@ -59,7 +60,6 @@ pub(crate) struct Translator<'a> {
     request_signature: Arc<Signature>,
     memmove_signature: Arc<Signature>,
     memset_signature: Arc<Signature>,
-    reader_allocations: OperatorsReaderAllocations,
 
     builder: Builder,
     locals: Locals,
@@ -86,7 +86,6 @@ impl<'a> Translator<'a> {
             request_signature: calls::request_signature(),
             memmove_signature: Arc::new(Signature::new([I64, I64, I64], [], Convention::C)),
             memset_signature: Arc::new(Signature::new([I64, I32, I64], [], Convention::C)),
-            reader_allocations: OperatorsReaderAllocations::default(),
             builder: Builder::default(),
             locals: Locals::default(),
             stack: Vec::new(),
@@ -139,17 +138,11 @@ impl<'a> Translator<'a> {
             self.locals.declare(count, ir_type(ty));
         }
         self.begin_function(ty);
-        let allocations = std::mem::take(&mut self.reader_allocations);
-        let mut reader = OperatorsReader::new_with_allocs(declarations.get_binary_reader(), allocations);
+        let mut reader = declarations.get_binary_reader();
         while !reader.eof() {
             self.builder.position = Position::at(reader.original_position() as u32);
-            let operator = reader.read().map_err(malformed)?;
-            match self.builder.current_block() {
-                Some(_) => self.operator(operator)?,
-                None => self.unreachable_operator(&operator),
-            }
+            reader.visit_operator(self).map_err(malformed)??;
         }
-        self.reader_allocations = reader.into_allocations();
         Ok(())
     }
 

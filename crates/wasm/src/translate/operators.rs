@@ -11,7 +11,6 @@ use crate::error::Result;
 
 impl Translator<'_> {
     /// Translates an instruction that can be reached.
-    #[inline]
     pub(super) fn operator(&mut self, operator: Operator<'_>) -> Result<()> {
         use Operator::*;
         use Type::{F32, F64, I32, I64};
@@ -59,19 +58,9 @@ impl Translator<'_> {
                 let value = self.builder.select(condition, chosen, otherwise);
                 self.push(value);
             }
-            LocalGet { local_index } => {
-                let variable = self.local(local_index);
-                let value = self.builder.get(variable);
-                self.push(value);
-            }
-            LocalSet { local_index } => {
-                let (variable, value) = (self.local(local_index), self.pop());
-                self.builder.set(variable, value);
-            }
-            LocalTee { local_index } => {
-                let variable = self.local(local_index);
-                self.builder.set(variable, self.top());
-            }
+            LocalGet { local_index } => self.local_get(local_index),
+            LocalSet { local_index } => self.local_set(local_index),
+            LocalTee { local_index } => self.local_tee(local_index),
             GlobalGet { global_index } => self.global_get(global_index),
             GlobalSet { global_index } => self.global_set(global_index),
 
@@ -213,7 +202,26 @@ impl Translator<'_> {
     }
 
     #[inline]
-    fn push_constant(&mut self, ty: Type, bits: i64) {
+    pub(super) fn local_get(&mut self, index: u32) {
+        let variable = self.local(index);
+        let value = self.builder.get(variable);
+        self.push(value);
+    }
+
+    #[inline]
+    pub(super) fn local_set(&mut self, index: u32) {
+        self.local_tee(index);
+        self.pop();
+    }
+
+    #[inline]
+    pub(super) fn local_tee(&mut self, index: u32) {
+        let variable = self.local(index);
+        self.builder.set(variable, self.top());
+    }
+
+    #[inline]
+    pub(super) fn push_constant(&mut self, ty: Type, bits: i64) {
         let value = self.constant(ty, bits);
         self.push(value);
     }
@@ -227,7 +235,7 @@ impl Translator<'_> {
         self.emit(Inst::new(op, to, &[operand]));
     }
 
-    fn binary(&mut self, op: Op) {
+    pub(super) fn binary(&mut self, op: Op) {
         let [left, right] = self.pop_many();
         self.emit(Inst::new(op, self.builder.func.ty(left), &[left, right]));
     }
