@@ -24,11 +24,10 @@ pub(crate) fn memory_capacity(bounds: Bounds) -> u64 {
     if bounds.is_64 { 64 << 30 } else { 4 << 30 }
 }
 
-/// The pages to which a memory can grow. A 32-bit one has its last page only if its type asks for it: without it, an
-/// address just above one that was accessed cannot have wrapped, and the optimizer folds it into an offset.
+/// The pages to which a memory can grow.
 pub(crate) fn max_pages(bounds: Bounds) -> u64 {
     let capacity = memory_capacity(bounds) / WASM_PAGE_BYTES;
-    bounds.max.unwrap_or(bounds.min.max(capacity - u64::from(!bounds.is_64))).min(capacity)
+    bounds.max.unwrap_or(capacity).min(capacity)
 }
 
 /// A function reference points at these fields.
