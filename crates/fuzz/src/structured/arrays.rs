@@ -1,4 +1,4 @@
-//! Loops that map or reduce arrays, for the vectorizer. The arrays may overlap, or run past the memory's end.
+//! Code that maps or reduces arrays, for the vectorizer. The arrays may overlap, or run past the memory's end.
 
 use super::operators::{COMPARISONS, loads, stores};
 use super::{ARENA, Generator, Ty, joined};
@@ -69,6 +69,30 @@ impl Generator {
         format!("{}\n(loop {again} {work} (br_if {again} {goes_on})){settle}", kernel.setup)
     }
 
+    /// One computation for adjacent elements, then their stores in some order.
+    pub fn neighbouring_stores(&mut self) -> String {
+        let ty = self.ty();
+        let store @ (name, bytes) = self.pick(stores(ty));
+        let (counter, copies) = (self.new_local(Ty::I32), 16 / bytes + self.random.u32(..2));
+        let (arrays, setup) = Default::default();
+        let mut kernel =
+            Kernel { ty, store, counter, copies, bumps_pointers: true, settles_later: false, arrays, setup };
+        let depth = self.random.u32(..3);
+        let value = self.kernel_value(&mut kernel, depth);
+        let (value, target) = (self.settled(ty, value), self.element(&mut kernel, bytes));
+        let mut locals: Vec<_> = (0..copies).map(|copy| (copy, self.new_local(ty))).collect();
+        let values =
+            joined(locals.iter().map(|&(copy, local)| format!("(local.set $n{local} {})", unroll(&value, copy))));
+        match self.random.u32(..3) {
+            0 => self.random.shuffle(&mut locals),
+            1 => locals.reverse(),
+            _ => {}
+        }
+        self.spend(copies * 10);
+        let store = |&(copy, local)| format!("({ty}.{name} {} (local.get $n{local}))", unroll(&target, copy));
+        format!("{} {values} {}", kernel.setup, joined(locals.iter().map(store)))
+    }
+
     fn kernel_statement(&mut self, kernel: &mut Kernel) -> String {
         let (ty, depth) = (kernel.ty, self.random.u32(..3));
         let value = self.kernel_value(kernel, depth);
@@ -102,7 +126,9 @@ impl Generator {
             }
             0 => self.expression(ty, 0),
             1 => self.constant(ty),
-            2 if ty == Ty::I32 => format!("(local.get $n{})", kernel.counter),
+            2 if ty == Ty::I32 => {
+                format!("(i32.mul (local.get $n{}) (i32.const {}))", kernel.counter, self.pick(&[1, 1, 7, -77]))
+            }
             3 if is_float && !kernel.settles_later => {
                 format!("({ty}.convert_i32_s (i32.load {}))", self.element(kernel, 4))
             }
@@ -133,7 +159,11 @@ impl Generator {
         let pointer = known.map(|array| array.0).unwrap_or_else(|| {
             let pointer = self.new_local(Ty::I32);
             let at_end = !kernel.settles_later && (self.risks_trap() || self.risks_trap());
-            let base = if at_end { 65400 } else { self.pick(&[0, 0, 8, 64, ARENA / 2, ARENA, 2 * ARENA]) };
+            let base = if at_end {
+                65536 - self.pick(&[40, 136])
+            } else {
+                self.pick(&[0, 0, 8, 64, ARENA / 2, ARENA, 2 * ARENA])
+            };
             let skew = if self.one_in(4) { "(i32.const 0)".into() } else { self.expression(Ty::I32, 0) };
             let mask = if kernel.settles_later || self.random.bool() { 63 & !(bytes - 1) } else { 31 };
             let start = format!("(i32.add (i32.and {skew} (i32.const {mask})) (i32.const {base}))");

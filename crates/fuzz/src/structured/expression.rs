@@ -85,7 +85,10 @@ impl Generator {
         match self.random.u32(..12) {
             0..3 => self.constant(ty),
             3 => format!("(global.get ${ty})"),
-            4..7 if !counters.is_empty() => format!("(local.get $n{})", self.pick(&counters)),
+            4 if !counters.is_empty() => {
+                format!("({ty}.mul (local.get $n{}) {})", self.pick(&counters), self.constant(ty))
+            }
+            4..8 if !counters.is_empty() => format!("(local.get $n{})", self.pick(&counters)),
             _ => format!("(local.get {})", self.variable(ty)),
         }
     }

@@ -138,7 +138,7 @@ impl Generator {
         }
         let data: String = (0..ARENA / 4).map(|_| self.data_word()).collect();
         _ = writeln!(text, "(data (i32.const 0) \"{data}\")");
-        let count = self.random.usize(1..7);
+        let count = self.random.usize(2..8);
         for _ in 0..count {
             text += &self.function();
         }
@@ -170,15 +170,17 @@ impl Generator {
         if has_frame {
             code += "(global.set $sp (local.tee $frame (i32.sub (global.get $sp) (i32.const 64))))\n";
         }
-        for local in params.len()..assignable {
+        // A function that only does its work is small enough to inline.
+        let is_small = self.one_in(3);
+        for local in (params.len()..assignable).filter(|_| !is_small) {
             let ty = self.body.locals[local];
             let value = if self.one_in(4) { self.constant(ty) } else { self.load(ty, 0) };
             _ = writeln!(code, "(local.set $n{local} {value})");
         }
         let size = self.pick(&[0, 1, 2, 3, 3, 4]);
-        code += &self.statements(size);
+        code += &if is_small { self.statement(size / 3) } else { self.statements(size) };
         for local in 0..assignable {
-            if !self.one_in(3) {
+            if !is_small && !self.one_in(3) {
                 let ty = self.body.locals[local];
                 let value = self.settled(ty, format!("(local.get $n{local})"));
                 _ = writeln!(code, "({ty}.store (i32.const {}) {value})", 16384 + index * 1024 + local * 16);

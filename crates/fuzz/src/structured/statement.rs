@@ -20,6 +20,7 @@ impl Generator {
             13 if !self.body.exits.is_empty() => format!("(br_if {} {})", self.exit(), self.condition(depth)),
             14 if self.one_in(3) => self.bulk_operation(),
             14 => self.neighbouring_stores(),
+            15 if self.random.bool() => self.neighbouring_stores(),
             13 | 15 => self.rare_exit(),
             16..19 => {
                 let (condition, taken) = (self.condition(depth), self.statements(size - 1));
@@ -108,19 +109,6 @@ impl Generator {
         let load = loads(ty).iter().find(|load| load.1 == bytes).expect("a load of each width").0;
         let (address, operand) = (self.address(bytes, 0), self.expression(ty, 1));
         format!("({ty}.{store} {address} ({ty}.{} ({ty}.{load} {address}) {operand}))", self.word("add sub and or xor"))
-    }
-
-    /// The same operation on adjacent elements, which invites vectors and merged stores.
-    fn neighbouring_stores(&mut self) -> String {
-        let ty = self.pick(&[Ty::I32, Ty::I64]);
-        let [to, from] = [(); 2].map(|()| format!("(i32.and (local.get {}) (i32.const 60))", self.variable(Ty::I32)));
-        let (operator, copies) = (self.word("add sub mul and xor shl"), self.random.bool());
-        let store = |offset| {
-            let source = if copies { format!("({ty}.load offset={offset} {from})") } else { format!("({ty}.const 3)") };
-            format!("({ty}.store offset={offset} {to} ({ty}.{operator} {source} ({ty}.load offset={offset} {to})))")
-        };
-        self.spend(30);
-        joined((0..self.random.u32(2..9)).map(|index| store(index * ty.bytes())))
     }
 
     fn bulk_operation(&mut self) -> String {
