@@ -7,6 +7,7 @@ use aloop_ir::{
     Block, Callee, Convention, Edge, Function, InlinedCall, Op, Position, Slot, Symbol, Table, Value, ValueList,
 };
 
+use crate::Callees;
 use crate::duplicate::Detached;
 use crate::graph::append_jump;
 use crate::pipeline::Context;
@@ -22,11 +23,10 @@ const MAX_SLOT_BYTES: u32 = 64;
 pub(crate) struct Scratch {
     /// The callee's reachable blocks, each after its dominators.
     order: Vec<Block>,
-    sites: Vec<(Block, bool)>,
     values: Table<Value, Option<Value>>,
 }
 
-/// Whether some caller may inline this optimized function, so that [`Callees`](crate::Callees) should offer it.
+/// Whether some caller may inline this optimized function, so that [`Callees`] should offer it.
 pub fn is_worth_inlining(func: &Function) -> bool {
     measure(func, &mut Vec::new()).is_some()
 }
@@ -62,31 +62,36 @@ fn measure(func: &Function, order: &mut Vec<Block>) -> Option<Measure> {
     (size <= TINY || !has_calls).then_some(Measure { size, has_calls })
 }
 
-fn offered<'a>(func: &Function, cx: &Context<'a>, value: Value) -> Option<(Symbol, &'a Function)> {
+fn offered<'a>(func: &Function, callees: &'a dyn Callees, value: Value) -> Option<(Symbol, &'a Function)> {
     let site = matches!(func[value].op, Op::Call | Op::TryCall).then(|| func.call_site(value))?;
     let Callee::Direct(symbol) = site.callee else { return None };
-    let body = cx.callees.body(symbol).filter(|body| !site.switches_context && body.signature == site.signature)?;
+    let body = callees.body(symbol).filter(|body| !site.switches_context && body.signature == site.signature)?;
     Some((symbol, body))
 }
 
 pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
-    let mut scratch = std::mem::take(&mut cx.scratch.inline);
-    cx.graph.cfg(func);
-    let has_offer = |&&block: &&Block| func[block].insts.iter().any(|&value| offered(func, cx, value).is_some());
-    scratch.sites.extend(cx.graph.cfg.order().iter().filter(has_offer).map(|&block| (block, false)));
-    if !scratch.sites.is_empty() {
+    let (mut scratch, callees) = (std::mem::take(&mut cx.scratch.inline), cx.callees);
+    let (mut sites, mut largest) = (Vec::new(), 0);
+    for &block in cx.graph.cfg(func).order() {
+        let offers = func[block].insts.iter().filter_map(|&value| offered(func, callees, value));
+        if let Some(size) = offers.filter_map(|(_, callee)| Some(measure(callee, &mut scratch.order)?.size)).max() {
+            sites.push((block, 0));
+            largest = largest.max(size);
+        }
+    }
+    if largest > TINY {
         let loops = &cx.graph.complete(func).loops;
-        scratch.sites.iter_mut().for_each(|(block, is_hot)| *is_hot = loops.innermost(*block).is_some());
-        scratch.sites.sort_by_key(|&(block, _)| std::cmp::Reverse(loops.depth(block)));
-        let (before, mut budget) = (func.inlined.len(), FREE_GROWTH + func.value_count() / 2);
-        for (block, is_hot) in std::mem::take(&mut scratch.sites) {
-            scratch.expand_calls(func, cx, block, if is_hot { MAX_IN_LOOP } else { TINY }, &mut budget);
-        }
-        if func.inlined.len() > before {
-            func.resolve_aliases();
-            cx.graph.invalidate();
-            (cx.due.blocks, cx.due.loops) = (true, true);
-        }
+        sites.iter_mut().for_each(|(block, depth)| *depth = loops.depth(*block));
+        sites.sort_by_key(|&(_, depth)| std::cmp::Reverse(depth));
+    }
+    let (before, mut budget) = (func.inlined.len(), FREE_GROWTH + func.value_count() / 2);
+    for (block, depth) in sites {
+        scratch.expand_calls(func, callees, block, if depth > 0 { MAX_IN_LOOP } else { TINY }, &mut budget);
+    }
+    if func.inlined.len() > before {
+        func.resolve_aliases();
+        cx.graph.invalidate();
+        (cx.due.blocks, cx.due.loops) = (true, true);
     }
     cx.scratch.inline = scratch;
 }
@@ -95,7 +100,7 @@ impl Scratch {
     fn expand_calls(
         &mut self,
         func: &mut Function,
-        cx: &Context<'_>,
+        callees: &dyn Callees,
         mut block: Block,
         limit: usize,
         budget: &mut usize,
@@ -105,7 +110,7 @@ impl Scratch {
             let catches = func[value].op == Op::TryCall;
             // Only calls throw, so a body without them needs no handler.
             let fits = |it: &Measure| it.size <= limit.min(*budget) && !(catches && it.has_calls);
-            if let Some((symbol, callee)) = offered(func, cx, value)
+            if let Some((symbol, callee)) = offered(func, callees, value)
                 && let Some(measure) = measure(callee, &mut self.order).filter(fits)
             {
                 *budget -= measure.size;

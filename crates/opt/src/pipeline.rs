@@ -28,6 +28,7 @@ const DEAD_CODE: Pass =
     Pass { name: "dead-code", is_due: |due| std::mem::take(&mut due.dead_code), run: dead_code::run };
 
 const PIPELINE: &[Pass] = &[
+    BLOCKS,
     always("inline", inline::run),
     BLOCKS,
     PARAMETERS,

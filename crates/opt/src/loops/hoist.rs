@@ -12,6 +12,8 @@ use crate::pipeline::Context;
 
 /// The least latency that is worth a register.
 const WORTHWHILE: u32 = 2;
+/// Bounds the climb from a latch to its header, which may pass through many inner loops.
+const MAX_SPINE: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Scratch {
@@ -49,7 +51,10 @@ impl Scratch {
         let latches = cfg.predecessors(header)[1..].iter().map(|from| from.block);
         let mut block = latches.reduce(|one, other| dominators.common(one, other)).unwrap_or(header);
         self.spine.clear();
-        while block != header {
+        for _ in 0..MAX_SPINE {
+            if block == header {
+                break;
+            }
             match loops.innermost(block) {
                 Some(inner) if inner != each => block = loops[inner].header,
                 _ => self.spine.push(block),

@@ -47,13 +47,18 @@ fn reduce(func: &mut Function, product: Value, preheader: Block, latch: Predeces
     let step = step(func, inst.arg(0), func[latch.block].edges[latch.edge as usize].args[index])?;
     let (start, stride) = (entry.args[index], func.constant(inst.ty, step.wrapping_mul(factor)));
     let counter = func.add_param(header, inst.ty);
-    let mut pass = |block, edge: usize, op, operands: [Value; 2]| {
+    let compute = |func: &mut Function, block, op, operands: [Value; 2]| {
         let value = func.create(Inst::new(op, inst.ty, &operands), Position::default());
         insert_before_terminator(func, block, value);
-        func[block].edges[edge].args.push(value);
+        value
     };
-    pass(preheader, 0, Op::Mul, [start, inst.arg(1)]);
-    pass(latch.block, latch.edge as usize, Op::Add, [counter, stride]);
+    let first = match func.int_constant(start) {
+        Some(start) => func.constant(inst.ty, start.wrapping_mul(factor)),
+        None => compute(func, preheader, Op::Mul, [start, inst.arg(1)]),
+    };
+    let next = compute(func, latch.block, Op::Add, [counter, stride]);
+    func[preheader].edges[0].args.push(first);
+    func[latch.block].edges[latch.edge as usize].args.push(next);
     func.alias(product, counter);
     Some(())
 }

@@ -67,11 +67,14 @@ impl Guard<'_> {
     fn range(&mut self, stream: &Stream, last_round: Value) -> [Value; 2] {
         let lowest = self.cursor.func[stream.members[0].0];
         let (address, cursor) = (self.first_value(lowest.arg(0)), &mut self.cursor);
-        let distance = if stream.addressing == Addressing::Narrow {
-            cursor.resize(address, Type::I64)
-        } else {
-            let context = cursor.func.context();
-            cursor.binary(Op::Sub, address, context)
+        let distance = match stream.addressing {
+            Addressing::Narrow => cursor.resize(address, Type::I64),
+            // Without an extent every stream is absolute, and there may be no context.
+            _ if cursor.func.extent.is_none() => address,
+            _ => {
+                let context = cursor.func.context();
+                cursor.binary(Op::Sub, address, context)
+            }
         };
         let first = cursor.binary_constant(Op::Add, distance, lowest.offset().into());
         let travel = cursor.binary_constant(Op::Mul, last_round, stream.form.stride);

@@ -129,16 +129,15 @@ fn a_product_of_the_counter_becomes_a_counter() {
         done:; return z }",
         expect![[r#"
             fn f(v0: i32) -> (i32) {
-                v1 = mul 0, 24
-                jump b1(0, v0, v1)
-            b1(v2: i32, v3: i32, v4: i32):
-                v5 = rotl v4, v3
-                v6 = add v2, 1
-                v7 = ne v6, 100
-                v8 = add v4, 24
-                branch v7, b1(v6, v5, v8), b2
+                jump b1(0, v0, 0)
+            b1(v1: i32, v2: i32, v3: i32):
+                v4 = rotl v3, v2
+                v5 = add v1, 1
+                v6 = ne v5, 100
+                v7 = add v3, 24
+                branch v6, b1(v5, v4, v7), b2
             b2:
-                return v5
+                return v4
             }
         "#]],
     );

@@ -132,6 +132,18 @@ fn overlapping_arrays_and_the_ends_of_memory_are_exact() {
 }
 
 #[test]
+fn absolute_addresses_that_cannot_fault_need_no_extent() {
+    let programs = programs(
+        "fn f(a: i64, b: i64, n: i64) { to = add context, a; from = add context, b; jump l(0:i64)
+        l(i: i64):; d = shl i, 3:i64; p = add from, d; q = add to, d; x: f64 = load p [r0]; y = fadd x, x; store q, y [r0]
+        j = add i, 1:i64; c = lt_u j, n; branch c, l(j), done
+        done:; return }",
+    );
+    assert!(is_vectorized(&programs));
+    assert!((0..400).all(|to| agree(&programs, &[to, 200, 21])));
+}
+
+#[test]
 fn a_short_dependence_keeps_a_loop_scalar() {
     for (offset, expected) in [(0, true), (4, false), (15, false), (16, true)] {
         let programs = increment_loop(4, offset, "from");
