@@ -15,6 +15,8 @@
 //! Positions count two to an instruction: operands are read at `2 * i` and written at `2 * i + 1`.
 
 mod check;
+#[cfg(test)]
+mod check_tests;
 mod edges;
 mod entry;
 mod liveness;

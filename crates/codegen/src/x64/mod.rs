@@ -1,14 +1,14 @@
 //! The x86-64 back end.
 
-mod abi;
+pub(crate) mod abi;
 mod assembler;
 mod emit;
 mod encode;
 #[cfg(test)]
 mod encode_tests;
 mod forms;
-mod inst;
-mod select;
+pub(crate) mod inst;
+pub(crate) mod select;
 
 use aloop_ir::{Function, Timings};
 

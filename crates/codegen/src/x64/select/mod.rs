@@ -29,7 +29,7 @@ enum Input {
 
 /// What the selected code needs of the frame.
 #[derive(Debug, Default)]
-pub(super) struct Needs {
+pub(crate) struct Needs {
     /// The offset of each of the function's stack slots, and their total size.
     pub slot_offsets: Vec<u32>,
     pub slot_bytes: u64,
@@ -48,7 +48,7 @@ struct Host<'a> {
 
 include!(concat!(env!("OUT_DIR"), "/x64_rules.rs"));
 
-pub(super) fn run(
+pub(crate) fn run(
     func: &mut Function,
     flow: &Flow,
     cpu: Cpu,
