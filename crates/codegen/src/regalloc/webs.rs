@@ -88,9 +88,11 @@ impl Webs {
             });
         }
         for &edge in &edges {
-            let params = code.params(flow.edges[edge as usize].to as usize);
-            for (&param, &arg) in params.iter().zip(code.edge_args(edge as usize)) {
-                if !code.is_constant(arg) {
+            let target = flow.edges[edge as usize].to as usize;
+            // A long-lived value would draw a result into a saved register, and so cost the early exits a frame.
+            let only_returns = by_frequency && flow.outgoing(target).is_empty() && code.block_insts(target).len() <= 2;
+            for (&param, &arg) in code.params(target).iter().zip(code.edge_args(edge as usize)) {
+                if !(code.is_constant(arg) || only_returns && liveness.crosses_blocks(arg)) {
                     self.try_join(param, arg, liveness);
                 }
             }

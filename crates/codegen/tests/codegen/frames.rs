@@ -13,20 +13,20 @@ fn an_early_exit_builds_no_frame() {
     check(
         EARLY_EXIT,
         expect![[r#"
-        00 push rbx
-        01 test edi,edi
-        03 je 15h
-        05 mov ebx,edi
-        07 call 0Ch
-        0C call 11h
-        11 mov eax,ebx
-        13 pop rbx
-        14 ret
-        15 xor ebx,ebx
-        17 mov eax,ebx
-        19 pop rbx
-        1A ret
-    "#]],
+            00 test edi,edi
+            02 je 15h
+            04 push rbx
+            05 mov ebx,edi
+            07 call 0Ch
+            0C call 11h
+            11 mov eax,ebx
+            13 pop rbx
+            14 ret
+            15 xor eax,eax
+            17 ret
+            18 pop rbx
+            19 ret
+        "#]],
     );
 }
 

@@ -58,12 +58,11 @@ fn one_comparison_serves_two_branches() {
             02 jge 0Ah
             04 mov eax,0FFFFFFFFh
             09 ret
-            0A cmp edi,esi
-            0C je 14h
-            0E mov eax,1
-            13 ret
-            14 mov eax,edi
-            16 ret
+            0A je 12h
+            0C mov eax,1
+            11 ret
+            12 mov eax,edi
+            14 ret
         "#]],
     );
 }

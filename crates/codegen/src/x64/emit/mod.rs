@@ -68,6 +68,8 @@ pub(super) struct Scratch {
     /// A label, the instruction that jumps there, and the frame's depth at that point.
     trap_stubs: Vec<(Label, usize, u32)>,
     jump_tables: FxHashMap<usize, Data>,
+    /// For each block that ends in a branch and has been written.
+    flags_at_branch: Vec<Option<Flags>>,
 }
 
 /// What the flags are known to hold, so that setting them again can be skipped.
@@ -106,6 +108,8 @@ pub(super) fn run(input: Input, layout: &Layout, scratch: &mut Scratch) -> Resul
     scratch.assembler.reset(input.flow.blocks.len() + input.flow.edges.len());
     scratch.assembler.avx = input.cpu >= Cpu::X86_64V3;
     scratch.jump_tables.clear();
+    scratch.flags_at_branch.clear();
+    scratch.flags_at_branch.resize(input.flow.blocks.len(), None);
     let mut emitter =
         Emitter { input, layout, scratch, next: None, depth: 0, flags: None, flags_are_live: false, data: None };
     emitter.nodes();
@@ -183,16 +187,21 @@ impl Emitter<'_> {
             }
             self.scratch.assembler.bind(node.into());
             self.set_depth(if layout.frameless[block] || node == 0 { 0 } else { self.input.frame.depth() });
-            let previous = index.checked_sub(1).map(|previous| layout.order[previous] as usize);
-            if node >= blocks || !flow.predecessors(node).eq(previous) {
-                self.flags = None;
-            }
+            self.flags = self.flags_on_entry(node);
             if node == 0 && !layout.frameless[0] {
                 self.prologue();
             }
             if node < blocks { self.block(node, true) } else { self.edge(node - blocks, true) }
         }
         aligned.into_iter().for_each(|(end, _)| self.scratch.assembler.bind(end));
+    }
+
+    /// A block that only one branch leads to starts with that branch's flags.
+    fn flags_on_entry(&self, node: usize) -> Option<Flags> {
+        let flow = self.input.flow;
+        let &[edge] = flow.blocks.get(node).map_or(&[][..], |_| &flow.incoming[node]) else { return None };
+        let flags = self.scratch.flags_at_branch[flow.edges[edge as usize].from as usize];
+        flags.filter(|_| self.layout.exit(edge as usize) == node)
     }
 
     /// With `may_copy`, a jump at its end may be replaced by a copy of its target.
@@ -215,7 +224,10 @@ impl Emitter<'_> {
         match detail.action {
             Action::Switch if edges.len() > 1 => self.switch(block, last),
             Action::Jump | Action::Switch => self.edge(edges.start, may_copy),
-            Action::Branch => self.branch(detail.cond, edges.start, may_copy),
+            Action::Branch => {
+                self.scratch.flags_at_branch[block] = self.flags;
+                self.branch(detail.cond, edges.start, may_copy);
+            }
             Action::TryCall => {
                 self.call(last, detail.origin);
                 self.scratch.handlers.push((self.scratch.return_address, self.layout.exit(edges.start + 1).into()));
