@@ -61,3 +61,9 @@ fn errors_give_line_and_column() {
         assert_eq!(crate::parse(text).unwrap_err().to_string(), expected);
     }
 }
+
+#[test]
+fn the_manuals_example_parses() {
+    let example = include_str!("../../../../docs/ir.md").split("```").nth(1).unwrap();
+    assert_eq!(text::parse(example).unwrap()[0].name, "sum");
+}

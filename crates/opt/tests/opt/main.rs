@@ -2,6 +2,7 @@ mod control;
 mod exhaustive;
 mod loops;
 mod memory;
+mod options;
 mod random;
 mod values;
 mod vectors;

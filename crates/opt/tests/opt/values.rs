@@ -133,3 +133,18 @@ fn cheap_values_are_not_kept_across_a_call() {
         "#]],
     );
 }
+
+#[test]
+fn a_rule_for_one_width_leaves_the_other_alone() {
+    check(
+        "fn f(a: i32, b: i64) -> (i32, i32) { x = and a, 1; y = and b, 1:i64; p = ne x, 0; q = ne y, 0:i64; return p, q }",
+        expect![[r#"
+            fn f(v0: i32, v1: i64) -> (i32, i32) {
+                v2 = and v0, 1
+                v3 = and v1, 1:i64
+                v4 = ne v3, 0:i64
+                return v2, v4
+            }
+        "#]],
+    );
+}
