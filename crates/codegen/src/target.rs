@@ -2,6 +2,7 @@
 
 /// A set of instructions that generated code may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Cpu {
     /// Up to SSE4.2 and POPCNT.
     X86_64V2,

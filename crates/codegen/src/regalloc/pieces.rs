@@ -13,6 +13,8 @@ use crate::machine::{Code, VReg, indices};
 const MOST_CUTS: u8 = 3;
 /// How many crowded loops are cut out of one web.
 const MOST_CROWDED: usize = 32;
+/// How many segments of one function are examined for cuts. Pieces come in order of benefit, so the rest matter least.
+const SEGMENT_BUDGET: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Segment {
@@ -53,11 +55,13 @@ pub(super) struct Pieces {
     crowded: [Vec<Loop>; 2],
     touches: Vec<Touch>,
     chosen: Vec<Loop>,
+    budget: usize,
 }
 
 impl Pieces {
     pub fn reset(&mut self, code: &Code, facts: Facts) {
         let flow = facts.flow;
+        self.budget = SEGMENT_BUDGET;
         self.segments.clear();
         self.loop_spans.clear();
         self.entries.clear();
@@ -84,10 +88,16 @@ impl Pieces {
         for vreg in facts.webs.members(leader) {
             self.segments.extend(facts.liveness.spans(vreg).iter().map(|&span| Segment { span, vreg }));
         }
-        if !facts.webs.is_alone(leader) {
-            self.segments[start..].sort_unstable_by_key(|segment| segment.span.from);
-        }
+
         Piece { leader, segments: start as u32..self.segments.len() as u32, benefit, cuts: 0 }
+    }
+
+    /// Sorts a piece's segments and pays for examining them, if the budget allows.
+    fn prepare_to_cut(&mut self, piece: &Piece) -> bool {
+        let Some(left) = self.budget.checked_sub(piece.segments.len() + 2) else { return false };
+        self.budget = left;
+        self.segments[indices(&piece.segments)].sort_unstable_by_key(|segment| segment.span.from);
+        true
     }
 
     fn hull(&self, piece: &Piece) -> Span {
@@ -115,7 +125,15 @@ impl Pieces {
     /// Cuts out the crowded loops that a web passes through untouched, so that it holds no register that they need.
     /// False if there is none.
     pub fn cut_around_crowded_loops(&mut self, code: &Code, facts: Facts, piece: &Piece, out: &mut Vec<Piece>) -> bool {
-        let (class, hull) = (code.class(piece.leader), self.hull(piece));
+        let class = code.class(piece.leader);
+        if !piece.is_whole()
+            || code.is_constant(piece.leader)
+            || self.crowded[class].is_empty()
+            || !self.prepare_to_cut(piece)
+        {
+            return false;
+        }
+        let hull = self.hull(piece);
         let first_from =
             |this: &Self, from| this.crowded[class].partition_point(|it| this.loop_spans[it.index()].from < from);
         let mut next = first_from(self, hull.from);
@@ -146,10 +164,10 @@ impl Pieces {
     /// Cuts a piece that got no register into the largest loops that touch it, and the rest.
     pub fn cut_into_loops(&mut self, facts: Facts, piece: &Piece, out: &mut Vec<Piece>) {
         let loops = &facts.flow.loops;
-        let hull = self.hull(piece);
-        if piece.cuts > MOST_CUTS || loops.all().len() == 0 {
+        if piece.cuts > MOST_CUTS || loops.all().len() == 0 || !self.prepare_to_cut(piece) {
             return;
         }
+        let hull = self.hull(piece);
         self.find_touches(facts, piece);
         self.chosen.clear();
         let mut covered = 0;

@@ -218,10 +218,7 @@ impl Plan {
                 }
                 benefit *= if code.class(vreg) == 0 { INTEGER_CONSTANT_COST } else { MEMORY_OPERAND_COST };
             }
-            let piece = self.pieces.whole(facts, vreg, benefit);
-            if is_constant || !self.pieces.cut_around_crowded_loops(code, facts, &piece, &mut self.cut) {
-                self.cut.push(piece);
-            }
+            self.cut.push(self.pieces.whole(facts, vreg, benefit));
             self.queue_cut(facts);
         }
         let blocks = flow.blocks.iter().zip(0..).filter(|(_, block)| code.block_insts(*block as usize).len() > 1);
@@ -272,6 +269,9 @@ impl Plan {
     }
 
     fn place_piece(&mut self, code: &Code, facts: Facts, piece: Piece) {
+        if self.pieces.cut_around_crowded_loops(code, facts, &piece, &mut self.cut) {
+            return self.queue_cut(facts);
+        }
         let Some(reg) = self.choose(code, facts, &piece) else {
             self.pieces.cut_into_loops(facts, &piece, &mut self.cut);
             return self.queue_cut(facts);
@@ -279,12 +279,19 @@ impl Plan {
         self.paid.insert(reg);
         self.wishes[piece.leader].latest = reg;
         let loops = &self.pieces.loop_spans;
+        let may_hold_header = |span: Span| {
+            let (first, last) = (facts.liveness.block_at(span.from), facts.liveness.block_at(span.to - 1));
+            last > first + 2 || facts.flow.blocks[first..=last].iter().any(|block| block.is_header)
+        };
         for segment in self.pieces.segments(&piece) {
             let (span, vreg) = (segment.span, segment.vreg);
             self.occupancy.take(span, RegSet::of(&[reg]));
             self.wishes[vreg].reg = if piece.is_whole() { reg } else { SPLIT };
             if !piece.is_whole() {
                 self.segments.push((vreg, span.from, span.to, reg));
+            }
+            if !may_hold_header(span) {
+                continue;
             }
             let later = loops.partition_point(|each| each.from < span.from)..loops.len();
             self.header_log

@@ -61,6 +61,8 @@ struct Member {
 }
 
 const ALONE: u32 = u32::MAX;
+/// With more parameters and arguments than this, edges are only told apart as rare or not.
+const MOST_RANKED_ARGUMENTS: usize = 1 << 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Webs {
@@ -80,11 +82,14 @@ impl Webs {
         let mut edges = std::mem::take(&mut self.edges);
         edges.clear();
         edges.extend((0..flow.edges.len() as u32).filter(|&edge| !code.edge_args(edge as usize).is_empty()));
-        if by_frequency {
+        let is_huge = code.lists.len() > MOST_RANKED_ARGUMENTS;
+        if by_frequency || is_huge {
             edges.sort_by_key(|&edge| {
                 // Among edges about as hot, short ones first grow each web in order, which is much quicker.
-                let FlowEdge { from, to, frequency, .. } = flow.edges[edge as usize];
-                (std::cmp::Reverse(frequency.to_bits() >> (f32::MANTISSA_DIGITS - 1)), from.abs_diff(to) > 4)
+                let FlowEdge { from, to, frequency, cold } = flow.edges[edge as usize];
+                let magnitude =
+                    if is_huge { u32::from(!cold) } else { frequency.to_bits() >> (f32::MANTISSA_DIGITS - 1) };
+                (std::cmp::Reverse(magnitude), from.abs_diff(to) > 4)
             });
         }
         for &edge in &edges {
@@ -97,8 +102,13 @@ impl Webs {
                 }
             }
         }
-        if !edges.is_empty() {
-            code.vregs.keys().for_each(|vreg| self.members[vreg].leader = self.find(vreg));
+        // The rings are linked in the order of the values, so that walking one walks through memory.
+        for vreg in code.vregs.keys().filter(|_| !edges.is_empty()) {
+            let leader = self.find(vreg);
+            if leader != vreg {
+                self.members[vreg].leader = leader;
+                self.members[vreg].next = std::mem::replace(&mut self.members[leader].next, vreg);
+            }
         }
         self.edges = edges;
     }
@@ -138,8 +148,6 @@ impl Webs {
             let (hull, added) = (self.hulls[into], self.hull(small, liveness));
             self.hulls[into] = Span { from: hull.from.min(added.from), to: hull.to.max(added.to) };
             self.members[small].leader = large;
-            let after_large = self.members[large].next;
-            self.members[large].next = std::mem::replace(&mut self.members[small].next, after_large);
         }
     }
 

@@ -9,6 +9,8 @@ use aloop_ir::{Block, Function, Inst, Value};
 use super::UNVISITED;
 
 const MAX_PROBES: usize = 8;
+/// Keeps the table in the processor's cache. A larger function forgets distant values, which would only be spilled.
+const MAX_ENTRIES: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -32,7 +34,7 @@ pub(super) struct Numbering {
 impl Numbering {
     pub fn reset(&mut self, instructions: usize) {
         self.entries.clear();
-        let size = (instructions + instructions / 2).max(MAX_PROBES).next_power_of_two();
+        let size = (instructions + instructions / 2).clamp(MAX_PROBES, MAX_ENTRIES).next_power_of_two();
         self.entries.resize(size, Entry { hash: 0, value: UNVISITED, block: Function::ENTRY, stamp: 0 });
     }
 
@@ -54,7 +56,7 @@ impl Numbering {
             if entry.value == UNVISITED {
                 return Err(Vacancy { index: free.unwrap_or(index), hash });
             }
-            let is_visible = dominators.dominates(entry.block, block);
+            let is_visible = entry.block == block || dominators.dominates(entry.block, block);
             if entry.hash == hash && ordered(func[entry.value]) == key {
                 return if is_visible && entry.stamp == stamp { Ok(entry.value) } else { Err(Vacancy { index, hash }) };
             }
