@@ -1,5 +1,8 @@
 //! The native back ends of the aloop compiler. They know no front door.
 
+mod architecture;
+mod arm64;
+pub mod c_abi;
 mod flow;
 mod layout;
 mod machine;
@@ -9,10 +12,11 @@ mod selection;
 mod target;
 mod x64;
 
-use aloop_ir::{Function, Timings};
+use aloop_ir::{Access, Function, Inst, Op, Region, Timings};
 
-pub use output::{CompiledFunction, FrameStep, Handler, Relocation, Site, SiteKind, StackMap};
-pub use target::{Cpu, Target};
+pub use architecture::{Architecture, RelocationKinds};
+pub use output::{CompiledFunction, FrameStep, Handler, Relocation, Save, Site, SiteKind, StackMap};
+pub use target::{Cpu, Target, UnknownTarget};
 
 /// A function that the target cannot compile.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,22 +39,39 @@ pub struct Options {
     pub optimize: bool,
     /// Whether to prove each register allocation right before using it.
     pub check: bool,
+    /// Whether to record what a debugger needs. It never changes the code.
+    pub debug: bool,
 }
 
 /// Compiles functions one after another, reusing its memory. Each thread has its own.
 pub struct Backend {
-    target: Target,
+    cpu: Cpu,
     options: Options,
     x64: x64::Backend,
 }
 
 impl Backend {
-    pub fn new(target: Target, options: Options) -> Self {
-        Self { target, options, x64: x64::Backend::default() }
+    pub fn new(cpu: Cpu, options: Options) -> Self {
+        Self { cpu, options, x64: x64::Backend::default() }
     }
 
     /// Compiles a valid function. It may gain constants.
     pub fn compile(&mut self, func: &mut Function, timings: &mut Timings) -> Result<CompiledFunction, CodegenError> {
-        self.x64.compile(func, self.target.cpu, self.options, timings)
+        store_variables(func);
+        match self.cpu {
+            Cpu::X86_64V2 | Cpu::X86_64V3 => self.x64.compile(func, self.cpu, self.options, timings),
+            Cpu::Armv8 => Err(CodegenError::new(func, "there is no back end for armv8".into())),
+        }
+    }
+}
+
+/// Nothing from here on removes a store, so `reveal` can become one.
+fn store_variables(func: &mut Function) {
+    let values = if func.slots.is_empty() { 0 } else { func.value_count() as u32 };
+    for value in (0..values).map(aloop_ir::Value) {
+        if let Inst { op: Op::Reveal, .. } = func[value] {
+            func[value] =
+                Inst::store(Op::Store, func[value].arg(0), func[value].arg(1), 0, Access::new(Region::new(0)));
+        }
     }
 }

@@ -2,13 +2,12 @@
 //!
 //! All offsets count from the function's first byte, and each table is sorted by them.
 //!
-//! There is no frame pointer. With the program counter in a function and the stack pointer `sp`, the return address
-//! is at `sp + depth`, where `depth` is that of the last [`FrameStep`] at or before the counter (zero if there is
-//! none). In the caller, the counter is that return address and the stack pointer is
-//! `sp + depth + 8 + popped_bytes`.
+//! There is no frame pointer. With the program counter in a function and the stack pointer `sp`, the stack pointer on
+//! entry was `sp + depth`, where `depth` is that of the last [`FrameStep`] at or before the counter (zero if there is
+//! none). Once the function has returned, it is higher than that by `popped_bytes` and by
+//! [`Architecture::pushed_bytes`](crate::Architecture::pushed_bytes).
 //!
-//! On x86-64 the context is in `r15`, and both conventions preserve `rbx`, `rbp` and `r12` to `r15`. Code does not
-//! check the stack's size: it relies on a guard of at least [`CompiledFunction::STACK_GUARD`] bytes.
+//! Code does not check the stack's size: it relies on a guard of at least [`CompiledFunction::STACK_GUARD`] bytes.
 
 use aloop_ir::{InlinedCall, Position, Symbol, TrapCode};
 
@@ -26,7 +25,12 @@ pub struct CompiledFunction {
     pub sites: Vec<Site>,
     pub handlers: Vec<Handler>,
     pub frame_steps: Vec<FrameStep>,
+    pub saves: Vec<Save>,
     pub stack_maps: Vec<StackMap>,
+    /// With [`Options::debug`](crate::Options::debug): the position of the code from each offset on.
+    pub lines: Vec<(u32, Position)>,
+    /// With that option too: how far below the stack pointer on entry each stack slot starts.
+    pub slot_depths: Vec<u32>,
     /// What the `inlined` field of the sites' positions refers to.
     pub inlined: Vec<InlinedCall>,
 }
@@ -36,11 +40,14 @@ impl CompiledFunction {
     pub const STACK_GUARD: u32 = 64 << 10;
 }
 
-/// Four little-endian bytes that must become the distance from their end to a function.
+/// A reference to a symbol, as ELF defines it for the target. A thread-local symbol is reached through a word that
+/// holds its distance from the thread pointer, and any other relative to the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relocation {
     pub offset: u32,
     pub symbol: Symbol,
+    pub kind: u16,
+    pub addend: i16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,17 +67,27 @@ pub struct Site {
 }
 
 /// Where a `try_call` catches. To throw, set the stack pointer as if the call had returned, put the thrown value in
-/// the first result register (`rax`) and jump to `landing`. The landing code relies on no other register.
+/// the first result register and jump to `landing`. The landing code relies on no other register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Handler {
     pub return_address: u32,
     pub landing: u32,
 }
 
-/// From `offset` on, the return address is `depth` bytes above the stack pointer.
+/// From `offset` on, the stack pointer is `depth` bytes below where it was on entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FrameStep {
     pub offset: u32,
+    pub depth: u32,
+    /// The function moves the stack pointer as it likes, so `depth` is that of the anchor register.
+    pub is_anchored: bool,
+}
+
+/// A register, by its DWARF number, whose value on entry lies `depth` bytes below the stack pointer on entry. It is
+/// there whenever the frame is at least that deep, and in the register itself otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Save {
+    pub register: u16,
     pub depth: u32,
 }
 

@@ -166,6 +166,9 @@ impl Function {
             match op {
                 Op::DivU | Op::RemU | Op::RemS if divisor_is(|divisor| divisor != 0) => none,
                 Op::DivS if divisor_is(|divisor| divisor != 0 && divisor != -1) => none,
+                _ if op.is_atomic() => Effects { reads: RegionSet::ALL, writes: RegionSet::ALL, guarded: true, ..none },
+                // Like a trap, it shows where the program has got to.
+                Op::Reveal => Effects { may_trap: true, guarded: true, ..none },
                 Op::Return => Effects { reads: RegionSet::ALL, guarded: true, ..none },
                 _ => Effects { may_trap: op.can_trap(), guarded: true, ..none },
             }

@@ -14,7 +14,7 @@ handle! {
     pub Block, "b"
 }
 handle! {
-    /// A function of the module, numbered by the front door.
+    /// A function or data of the module, numbered by the front door.
     pub Symbol, "f"
 }
 handle! {
@@ -98,6 +98,14 @@ pub struct StackSlot {
     pub align: u32,
 }
 
+/// A slot in which a debugger finds a variable of the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedSlot {
+    pub name: String,
+    pub slot: Slot,
+    pub ty: Type,
+}
+
 /// A promise about the memory that i32 addresses reach: just its first bytes are mapped, and their number only grows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Extent {
@@ -115,6 +123,7 @@ pub struct Function {
     pub signature: Arc<Signature>,
     pub blocks: Table<Block, BlockData>,
     pub slots: Table<Slot, StackSlot>,
+    pub variables: Vec<NamedSlot>,
     pub inlined: Vec<InlinedCall>,
     pub extent: Option<Extent>,
     insts: Table<Value, Inst>,
@@ -138,6 +147,7 @@ impl Function {
             signature: signature.clone(),
             blocks: Table::default(),
             slots: Table::default(),
+            variables: Vec::new(),
             inlined: Vec::new(),
             extent: None,
             insts: Table::default(),
@@ -157,6 +167,7 @@ impl Function {
     pub fn reset(&mut self, signature: Arc<Signature>) {
         self.blocks.clear();
         self.slots.clear();
+        self.variables.clear();
         self.inlined.clear();
         self.extent = None;
         self.insts.clear();
@@ -174,6 +185,11 @@ impl Function {
             self.add_param(Self::ENTRY, ty);
         }
         self.signature = signature;
+    }
+
+    /// Like [`Function::reset`], but frees the allocations.
+    pub fn release(&mut self) {
+        *self = Self::new(std::mem::take(&mut self.name), self.signature.clone());
     }
 
     #[inline]
@@ -298,6 +314,12 @@ impl Function {
     #[inline]
     pub fn call_site(&self, call: Value) -> &CallSite {
         &self.call_sites[self.insts[call].words[2].index()]
+    }
+
+    /// Makes a call take other operands, or go elsewhere.
+    pub fn redirect_call(&mut self, call: Value, callee: Callee, operands: &[Value]) {
+        let site = CallSite { callee, ..self.call_site(call).clone() };
+        self.insts[call] = self.call_inst(self.insts[call].op, site, operands);
     }
 
     pub fn switch_table(&self, switch: Value) -> &[u32] {

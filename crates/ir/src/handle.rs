@@ -159,6 +159,15 @@ impl<K, V> Extend<V> for Table<K, V> {
     }
 }
 
+impl<K, V> IntoIterator for Table<K, V> {
+    type Item = V;
+    type IntoIter = std::vec::IntoIter<V>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.items.into_iter()
+    }
+}
+
 impl<K, V> FromIterator<V> for Table<K, V> {
     fn from_iter<I: IntoIterator<Item = V>>(items: I) -> Self {
         Self { items: items.into_iter().collect(), key: PhantomData }

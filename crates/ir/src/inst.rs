@@ -72,6 +72,10 @@ impl Inst {
         Self::raw(Op::TrapIf, Type::Void, code as u16, [condition.0, 0, 0])
     }
 
+    pub fn thread_address(symbol: Symbol) -> Self {
+        Self::raw(Op::ThreadAddress, Type::I64, 0, [0, 0, symbol.0])
+    }
+
     pub fn result(call: Value, index: u32, ty: Type) -> Self {
         Self::raw(Op::Result, ty, 0, [call.0, 0, index])
     }

@@ -11,6 +11,7 @@ mod function;
 mod handle;
 mod inst;
 pub mod interpret;
+mod module;
 mod op;
 mod position;
 mod signature;
@@ -21,12 +22,15 @@ mod verify;
 
 pub use builder::{Builder, Repair, Variable};
 pub use effects::{Access, Effects, Region, RegionSet, TrapCode};
-pub use function::{Block, BlockData, CallSite, Callee, Edge, Extent, Function, Slot, StackSlot, Symbol, ValueList};
+pub use function::{
+    Block, BlockData, CallSite, Callee, Edge, Extent, Function, NamedSlot, Slot, StackSlot, Symbol, ValueList,
+};
 pub use handle::{Groups, Handle, Table};
 pub use inst::{Inst, Value};
+pub use module::{Data, Definition, Item, Module, Place, Pointer, Storage};
 pub use op::{Op, OpInfo, Typing};
 pub use position::{InlinedCall, Position};
 pub use signature::{Convention, Signature};
 pub use timings::Timings;
 pub use types::{Lane, Type};
-pub use verify::{VerifyError, verify};
+pub use verify::{ModuleError, VerifyError, verify, verify_module, verify_types};

@@ -65,6 +65,8 @@ const STORE: u16 = 32;
 const CALL: u16 = 64;
 const ENDS: u16 = 128;
 const LISTED: u16 = 256;
+const ATOMIC: u16 = 512;
+const WRITES: u16 = STORE | ATOMIC | CALL;
 const SWAPS: u16 = PURE | COMMUTES;
 const FIXED: u16 = 0;
 
@@ -97,7 +99,7 @@ operations! {
     VConst "vconst" 0 Special, PURE | CONSTANT;
     /// The i64 in the pinned context register.
     Context "context" 0 Special, PURE | CONSTANT;
-    /// The i64 address of a function.
+    /// The i64 address of a function or of data.
     SymbolAddress "symbol_address" 0 Special, PURE | CONSTANT;
     /// The i64 address of a stack slot.
     SlotAddress "slot_address" 0 Special, PURE | CONSTANT;
@@ -287,6 +289,29 @@ operations! {
     /// Stores the low half of an i64.
     Store32 "store32" 2 Store, STORE;
 
+    /// Atomic accesses take an i64 address, aligned for their lane. They are sequentially consistent, and order the
+    /// other accesses of all regions too. All but the store give what was there, zero-extended to the lane's scalar.
+    AtomicLoad "atomic_load" 1 Special, ATOMIC, INTS;
+    AtomicStore "atomic_store" 2 Special, ATOMIC, INTS;
+    AtomicSwap "atomic_swap" 2 Special, ATOMIC, INTS;
+    AtomicAdd "atomic_add" 2 Special, ATOMIC, INTS;
+    AtomicAnd "atomic_and" 2 Special, ATOMIC, INTS;
+    AtomicOr "atomic_or" 2 Special, ATOMIC, INTS;
+    AtomicXor "atomic_xor" 2 Special, ATOMIC, INTS;
+    /// Stores the third operand if the memory equals the low bits of the second.
+    AtomicCas "atomic_cas" 3 Special, ATOMIC, INTS;
+    Fence "fence" 0 Special, ATOMIC;
+
+    /// The address of an i64 number of new bytes, aligned to 16, which last until the function returns. Such a
+    /// function has no references, `try_call` or `tail_call`.
+    StackAllocate "stack_allocate" 1 Special, TRAPS;
+    /// The i64 address of the running thread's copy of some data.
+    ThreadAddress "thread_address" 0 Special, FIXED;
+    /// The i64 address of the first argument that the caller put, or would put, on the stack.
+    ArgumentsAddress "arguments_address" 0 Special, FIXED;
+    /// Stores its second operand in the named slot whose address is its first. Only a debugger reads it.
+    Reveal "reveal" 2 Special, FIXED;
+
     /// Traps if its integer operand is not zero.
     TrapIf "trap_if" 1 Special, TRAPS;
     /// Yields nothing itself. Its operands are the arguments, then the callee's context if the call switches it,
@@ -336,6 +361,9 @@ impl Op {
         is_constant = CONSTANT;
         is_load = LOAD;
         is_store = STORE;
+        is_atomic = ATOMIC;
+        /// Whether it is a store, an atomic operation or a call.
+        may_write = WRITES;
         is_call = CALL;
         is_terminator = ENDS;
         /// Whether its operands are in a list outside the instruction.

@@ -155,7 +155,10 @@ mod tests {
                 Site { offset: 9091, kind: SiteKind::Call, position: Position { offset: 37_233, inlined: 1 } },
             ],
             inlined: vec![InlinedCall { callee: Symbol(5), call: Position::at(12) }],
-            frame_steps: vec![FrameStep { offset: 1, depth: 8 }, FrameStep { offset: 950, depth: 0 }],
+            frame_steps: vec![
+                FrameStep { offset: 1, depth: 8, is_anchored: false },
+                FrameStep { offset: 950, depth: 0, is_anchored: false },
+            ],
             handlers: vec![Handler { return_address: 900, landing: 920 }],
             ..CompiledFunction::default()
         };

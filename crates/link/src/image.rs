@@ -1,6 +1,6 @@
 //! Joins compiled functions into one run of position-independent code.
 
-use aloop_codegen::{CompiledFunction, Relocation};
+use aloop_codegen::{CompiledFunction, Cpu, Relocation};
 use aloop_ir::Handle;
 use serde::{Deserialize, Serialize};
 
@@ -8,9 +8,6 @@ use crate::frames::{FrameTables, FunctionTables};
 
 /// Calls reach across the image with 32-bit displacements.
 pub const MAX_IMAGE_BYTES: usize = i32::MAX as usize;
-
-/// Fills the gaps between functions: `int3`.
-const PADDING: u8 = 0xcc;
 
 /// A compiled function in the least memory, waiting for the others.
 #[derive(Debug)]
@@ -44,7 +41,7 @@ pub struct Extent {
     pub text_bytes: u32,
 }
 
-/// Code whose calls are resolved. It runs at any address that is a multiple of 64.
+/// Code whose calls are resolved. It runs at any address that is a multiple of 4096.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Image {
     #[serde(with = "serde_bytes")]
@@ -55,9 +52,10 @@ pub struct Image {
 }
 
 impl Image {
-    /// Links the functions, each of which is the symbol with its index. None if they exceed [`MAX_IMAGE_BYTES`].
-    pub fn link(functions: Vec<PackedFunction>) -> Option<Self> {
-        let mut image = Self::default();
+    /// Links the functions, each of which is the symbol with its index. None if they exceed [`MAX_IMAGE_BYTES`],
+    /// or the reach of the target's calls.
+    pub fn link(cpu: Cpu, functions: Vec<PackedFunction>) -> Option<Self> {
+        let (mut image, architecture) = (Self::default(), cpu.architecture());
         let mut end = 0usize;
         for function in &functions {
             let start = end.next_multiple_of(function.align as usize);
@@ -67,12 +65,13 @@ impl Image {
         }
         image.code.reserve_exact(end);
         for (function, extent) in functions.into_iter().zip(&image.extents) {
-            image.code.resize(extent.start as usize, PADDING);
+            image.code.resize(extent.start as usize, architecture.padding);
             image.code.extend_from_slice(&function.code);
             for relocation in &function.relocations {
                 let field = extent.start + relocation.offset;
-                let distance = image.extents[relocation.symbol.index()].start.wrapping_sub(field + 4);
-                image.code[field as usize..][..4].copy_from_slice(&distance.to_le_bytes());
+                let start = u64::from(image.extents[relocation.symbol.index()].start);
+                let destination = start.wrapping_add_signed(relocation.addend.into());
+                (architecture.patch)(&mut image.code[field as usize..], relocation.kind, field.into(), destination)?;
             }
             image.tables.push(function.tables);
         }
@@ -91,10 +90,10 @@ mod tests {
         let calling = |callee| CompiledFunction {
             code: vec![0xe8, 0, 0, 0, 0],
             align: 16,
-            relocations: vec![Relocation { offset: 1, symbol: Symbol(callee) }],
+            relocations: vec![Relocation { offset: 1, symbol: Symbol(callee), kind: 4, addend: -4 }],
             ..CompiledFunction::default()
         };
-        let image = Image::link(vec![calling(1).into(), calling(0).into()]).unwrap();
+        let image = Image::link(Cpu::X86_64V2, vec![calling(1).into(), calling(0).into()]).unwrap();
         assert_eq!(image.extents[1].start, 16);
         assert_eq!(image.code[1..5], 11i32.to_le_bytes());
         assert_eq!(image.code[17..], (-21i32).to_le_bytes());

@@ -3,13 +3,55 @@
 use std::io::{self, Write};
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind};
+use rustc_hash::FxHashMap;
 
-use crate::{Extent, Image};
+use crate::sections::{Destination, LOADED, Layout, TEXT};
+use crate::{Extent, Image, LinkError, Program};
+
+impl Program {
+    pub fn listing(&self) -> Result<Vec<u8>, LinkError> {
+        let mut layout = Layout::new(self)?;
+        let mut end = layout.sections[TEXT].size;
+        for index in (0..LOADED).filter(|&index| index != TEXT) {
+            layout.sections[index].address = end.next_multiple_of(4096);
+            end = layout.sections[index].address + layout.sections[index].size;
+        }
+        layout.resolve(|_| Ok(0))?;
+        let (mut image, mut functions, mut data) = (Image::default(), Vec::new(), Vec::new());
+        for (symbol, item) in self.items.iter() {
+            let Some(address) = layout.address(Destination::Symbol(symbol)) else { continue };
+            let name = item.name.escape_debug().to_string();
+            if let Some(code) = item.code() {
+                image.extents.push(Extent {
+                    start: address as u32,
+                    len: code.code.len() as u32,
+                    text_bytes: code.text_bytes,
+                });
+                functions.push(name);
+            } else {
+                data.push((address, name));
+            }
+        }
+        image.code = std::mem::take(&mut layout.sections[TEXT].bytes);
+        let mut text = Vec::new();
+        image.list(&Names { functions, data: data.into_iter().collect() }, &mut text).expect("a vector takes any text");
+        Ok(text)
+    }
+}
+
+struct Names {
+    functions: Vec<String>,
+    /// By address.
+    data: FxHashMap<u64, String>,
+}
 
 impl Image {
     /// `names` has one for each function. Each line starts with its offset in the function.
-    pub fn write_listing(&self, names: impl IntoIterator<Item = String>, mut out: impl Write) -> io::Result<()> {
-        let names: Vec<String> = names.into_iter().collect();
+    pub fn write_listing(&self, names: impl IntoIterator<Item = String>, out: impl Write) -> io::Result<()> {
+        self.list(&Names { functions: names.into_iter().collect(), data: FxHashMap::default() }, out)
+    }
+
+    fn list(&self, names: &Names, mut out: impl Write) -> io::Result<()> {
         let mut formatter = IntelFormatter::new();
         let options = formatter.options_mut();
         options.set_hex_prefix("0x");
@@ -19,7 +61,7 @@ impl Image {
         options.set_first_operand_char_index(10);
         options.set_rip_relative_addresses(true);
         let mut line = String::new();
-        for (name, extent) in names.iter().zip(&self.extents) {
+        for (name, extent) in names.functions.iter().zip(&self.extents) {
             let (text, constants) =
                 self.code[extent.start as usize..][..extent.len as usize].split_at(extent.text_bytes as usize);
             let instructions = || Decoder::with_ip(64, text, extent.start.into(), DecoderOptions::NONE).into_iter();
@@ -40,11 +82,11 @@ impl Image {
                 line.clear();
                 if let Some(target) = branch_target(&instruction) {
                     formatter.format_mnemonic(&instruction, &mut line);
-                    line = format!("{line:9} {}", self.describe(target, extent, &names));
+                    line = format!("{line:9} {}", self.describe(target, extent, names));
                 } else {
                     formatter.format(&instruction, &mut line);
                     if let Some(target) = data_target(&instruction) {
-                        line = format!("{line}  ; {}", self.describe(target, extent, &names));
+                        line = format!("{line}  ; {}", self.describe(target, extent, names));
                     }
                 }
                 write_line(instruction.ip() - u64::from(extent.start), &line)?;
@@ -59,10 +101,11 @@ impl Image {
         Ok(())
     }
 
-    /// The name of a function's start, or else the label of a place in the function at `within`.
-    fn describe(&self, address: u64, within: &Extent, names: &[String]) -> String {
+    /// The name of a function's start or of data, or else the label of a place in the function at `within`.
+    fn describe(&self, address: u64, within: &Extent, names: &Names) -> String {
         match self.extents.binary_search_by_key(&address, |extent| extent.start.into()) {
-            Ok(index) => names[index].clone(),
+            Ok(index) => names.functions[index].clone(),
+            Err(_) if names.data.contains_key(&address) => names.data[&address].clone(),
             Err(_) => format!(".L{:x}", address.wrapping_sub(within.start.into())),
         }
     }

@@ -1,10 +1,12 @@
-//! Address space from the operating system. No page is ever writable and executable at once.
+//! Address space and symbols from the operating system. No page is ever writable and executable at once.
 
 #![allow(unsafe_code)]
 
+use std::ffi::CString;
 use std::io;
 use std::ops::Range;
 use std::ptr;
+use std::sync::LazyLock;
 
 /// A multiple of the page size of every supported system.
 pub const PAGE_BYTES: usize = 64 << 10;
@@ -21,11 +23,29 @@ impl Mapping {
     /// Reserves at least `len` bytes, none of them open. The range that opens will begin at the offset `guard`, a
     /// multiple of [`PAGE_BYTES`].
     pub fn reserve(len: usize, guard: usize) -> io::Result<Self> {
+        Self::map(len, guard, libc::PROT_NONE)
+    }
+
+    /// Zeroed, open memory of at least `len` bytes.
+    pub fn writable(len: usize) -> io::Result<Self> {
+        let mut mapping = Self::map(len, 0, libc::PROT_READ | libc::PROT_WRITE)?;
+        mapping.open.end = mapping.len;
+        Ok(mapping)
+    }
+
+    /// Turns the first `len` open bytes, a multiple of [`PAGE_BYTES`], into code. They are no longer open.
+    pub fn make_executable(&mut self, len: usize) -> io::Result<()> {
+        assert!(len <= self.open.len() && len.is_multiple_of(PAGE_BYTES));
+        self.open.start += len;
+        self.protect(self.open.start - len..self.open.start, libc::PROT_READ | libc::PROT_EXEC)
+    }
+
+    fn map(len: usize, guard: usize, protection: i32) -> io::Result<Self> {
         let len = len.max(1).checked_next_multiple_of(PAGE_BYTES).ok_or(io::ErrorKind::OutOfMemory)?;
         assert!(guard <= len && guard.is_multiple_of(PAGE_BYTES));
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new anonymous mapping, placed by the system, overlaps nothing.
-        let start = unsafe { libc::mmap(ptr::null_mut(), len, libc::PROT_NONE, flags, -1, 0) };
+        let start = unsafe { libc::mmap(ptr::null_mut(), len, protection, flags, -1, 0) };
         if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
@@ -120,10 +140,10 @@ pub struct ExecutableMemory(Mapping);
 
 impl ExecutableMemory {
     pub fn new(code: &[u8]) -> io::Result<Self> {
-        let mut mapping = Mapping::guarded(code.len(), 0)?;
+        let mut mapping = Mapping::writable(code.len())?;
         mapping.prefer_huge_pages();
         mapping.bytes_mut(mapping.address, code.len()).expect("the mapping was made to fit").copy_from_slice(code);
-        mapping.protect(0..mapping.len, libc::PROT_READ | libc::PROT_EXEC)?;
+        mapping.make_executable(mapping.len)?;
         Ok(Self(mapping))
     }
 
@@ -131,6 +151,17 @@ impl ExecutableMemory {
     pub fn addresses(&self) -> Range<usize> {
         self.0.reserved()
     }
+}
+
+/// The address of a function or data that this process's libraries or the C maths library define.
+pub fn system_symbol(name: &str) -> Option<usize> {
+    // SAFETY: the maths library runs nothing as it loads, and it is never closed.
+    static MATHS: LazyLock<usize> =
+        LazyLock::new(|| unsafe { libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY) as usize });
+    let name = CString::new(name).ok()?;
+    // SAFETY: the library is open or null, which stands for the whole process, and the name ends in a NUL.
+    let find = |library| Some(unsafe { libc::dlsym(library, name.as_ptr()) }).filter(|address| !address.is_null());
+    find(libc::RTLD_DEFAULT).or_else(|| find(*MATHS as *mut _)).map(|address| address.expose_provenance())
 }
 
 #[cfg(test)]

@@ -14,6 +14,8 @@ pub(crate) struct Location {
     /// That constant and the offset. Their sum is right modulo 2^32, whether or not the addition wraps.
     displacement: u32,
     is_absolute: bool,
+    /// Whether the base is the address of a stack slot.
+    is_in_slot: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +47,7 @@ impl Location {
             bytes: access.op.narrow_bytes().unwrap_or(ty.bytes()),
             base,
             displacement: (added as u32).wrapping_add_signed(offset),
+            is_in_slot: base.is_some_and(|base| func[base].op == Op::SlotAddress),
             is_absolute: func.ty(address) != Type::I32,
         }
     }
@@ -53,8 +56,11 @@ impl Location {
     pub fn overlap(&self, other: &Self) -> Overlap {
         let ahead = other.displacement.wrapping_sub(self.displacement);
         let are_apart = ahead >= self.bytes && ahead.wrapping_neg() >= other.bytes;
-        if self.region != other.region || are_apart && self.base == other.base && self.is_absolute == other.is_absolute
-        {
+        let are_distinct = match self.base == other.base {
+            true => are_apart && self.is_absolute == other.is_absolute,
+            false => self.is_in_slot && other.is_in_slot,
+        };
+        if self.region != other.region || are_distinct {
             Overlap::None
         } else if self.address == other.address && self.offset == other.offset {
             Overlap::SameStart

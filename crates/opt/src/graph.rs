@@ -56,7 +56,7 @@ impl Graph {
             for &block in self.loops.blocks(outermost) {
                 let written = &mut writes[self.loops.innermost(block).unwrap_or(outermost)];
                 for &value in &func[block].insts {
-                    if func[value].op.is_store() || func[value].op.is_call() {
+                    if func[value].op.may_write() {
                         *written = written.union(func.effects(value).writes);
                     }
                 }

@@ -3,9 +3,7 @@
 //! A body hardly larger than its call always goes in. A larger one goes in only inside a loop, and only if it makes
 //! no calls itself, since then the caller's values can stay in registers. A budget bounds the caller's growth.
 
-use aloop_ir::{
-    Block, Callee, Convention, Edge, Function, InlinedCall, Op, Position, Slot, Symbol, Table, Value, ValueList,
-};
+use aloop_ir::{Block, Callee, Edge, Function, InlinedCall, Op, Position, Slot, Symbol, Table, Value, ValueList};
 
 use crate::Callees;
 use crate::duplicate::Detached;
@@ -39,7 +37,7 @@ struct Measure {
 /// Gives nothing if the function is never inlined. Leaves its blocks in `order`.
 fn measure(func: &Function, order: &mut Vec<Block>) -> Option<Measure> {
     let slot_bytes = func.slots.values().iter().fold(0u32, |sum, slot| sum.saturating_add(slot.size));
-    if func.signature.convention != Convention::Internal || slot_bytes > MAX_SLOT_BYTES {
+    if !func.variables.is_empty() || slot_bytes > MAX_SLOT_BYTES {
         return None;
     }
     order.clear();
@@ -48,7 +46,8 @@ fn measure(func: &Function, order: &mut Vec<Block>) -> Option<Measure> {
     while let Some(&block) = order.get(next) {
         let data = &func[block];
         size += data.insts.len() + data.edges.len().saturating_sub(2);
-        if size > MAX_IN_LOOP || func[data.terminator()].op == Op::TailCall {
+        let needs_frame = |&it: &Value| matches!(func[it].op, Op::TailCall | Op::StackAllocate | Op::ArgumentsAddress);
+        if size > MAX_IN_LOOP || data.insts.iter().any(needs_frame) {
             return None;
         }
         has_calls |= data.insts.iter().any(|&value| func[value].op.is_call());

@@ -15,6 +15,7 @@ mod pipeline;
 mod schedule;
 mod selects;
 mod simplify;
+mod slots;
 mod thread;
 mod vectorize;
 

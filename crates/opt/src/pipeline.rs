@@ -4,7 +4,7 @@ use aloop_ir::{Function, Repair, Timings};
 
 use crate::graph::Graph;
 use crate::{Callees, Costs, Level, OptError, Options};
-use crate::{blocks, dead_code, inline, loops, parameters, schedule, selects, simplify, thread, vectorize};
+use crate::{blocks, dead_code, inline, loops, parameters, schedule, selects, simplify, slots, thread, vectorize};
 
 struct Pass {
     name: &'static str,
@@ -31,6 +31,10 @@ const PIPELINE: &[Pass] = &[
     BLOCKS,
     always("inline", inline::run),
     BLOCKS,
+    PARAMETERS,
+    SIMPLIFY,
+    DEAD_CODE,
+    always("slots", slots::run),
     PARAMETERS,
     SIMPLIFY,
     DEAD_CODE,

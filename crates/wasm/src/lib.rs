@@ -22,11 +22,12 @@ mod types;
 mod wasi;
 pub mod wast;
 
+pub use aloop_builder::{OptLevel, Options, Progress};
 pub use aloop_codegen::Cpu;
 pub use api::{
     AsStore, Caller, Capture, Exception, Extern, Func, FuncType, Global, Imports, Instance, Limits, Memory, Module,
     Store, Table, Tag, ValType, Value, Wasi,
 };
-pub use compile::{Artifact, OptLevel, Options, Progress, ir_text};
+pub use compile::{Artifact, ir_text};
 pub use decode::locate_error;
 pub use error::{Backtrace, Error, ErrorKind, Frame, Location, Trap};

@@ -9,14 +9,14 @@ pub const RCX: Reg = Reg(1);
 pub const RDX: Reg = Reg(2);
 const RBX: Reg = Reg(3);
 pub const RSP: Reg = Reg(4);
-const RBP: Reg = Reg(5);
+/// In a function that allocates on its stack, it stays where the stack pointer was after the prologue.
+pub const ANCHOR: Reg = Reg(5);
 const RSI: Reg = Reg(6);
 const RDI: Reg = Reg(7);
 const R8: Reg = Reg(8);
 const R9: Reg = Reg(9);
 const R10: Reg = Reg(10);
-/// Holds the address of an indirect call.
-pub const CALLEE: Reg = Reg(11);
+const R11: Reg = Reg(11);
 /// Holds the context to which a call switches.
 pub const NEXT_CONTEXT: Reg = RAX;
 pub const CONTEXT: Reg = Reg(15);
@@ -34,7 +34,7 @@ pub const SCRATCH: Reg = xmm(15);
 
 const GENERAL: RegSet = RegSet(0xffff & !RegSet::of(&[RSP, CONTEXT]).0);
 const VECTOR: RegSet = RegSet(0x7fff << 16);
-const CALLEE_SAVED: RegSet = RegSet::of(&[RBX, RBP, Reg(12), Reg(13), Reg(14)]);
+const CALLEE_SAVED: RegSet = RegSet::of(&[RBX, ANCHOR, Reg(12), Reg(13), Reg(14)]);
 
 /// Indices into [`Registers::clobber_sets`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,14 @@ pub static REGISTERS: Registers = Registers {
     ],
 };
 
+pub static ANCHORED_REGISTERS: Registers =
+    Registers { allocatable: [RegSet(GENERAL.0 & !RegSet::of(&[ANCHOR]).0), VECTOR], ..REGISTERS };
+
+/// Holds the address of an indirect call.
+pub fn callee_register(convention: Convention) -> Reg {
+    if convention == Convention::System { RAX } else { R11 }
+}
+
 struct Rules {
     /// By register class.
     arguments: [&'static [Reg]; 2],
@@ -77,6 +85,16 @@ fn rules(convention: Convention) -> &'static Rules {
         Convention::C => &Rules {
             arguments: [&[RDI, RSI, RDX, RCX, R8, R9], XMM_ARGUMENTS],
             results: [&[RAX, RDX], XMM_ARGUMENTS],
+            callee_pops: false,
+        },
+        Convention::CExtra => &Rules {
+            arguments: [&[RAX, RDI, RSI, RDX, RCX, R8, R9], XMM_ARGUMENTS],
+            results: [&[RAX, RDX], XMM_ARGUMENTS],
+            callee_pops: false,
+        },
+        Convention::System => &Rules {
+            arguments: [&[RDI, RSI, RDX, R10, R8, R9], XMM_ARGUMENTS],
+            results: [&[RAX], XMM_ARGUMENTS],
             callee_pops: false,
         },
     }

@@ -266,6 +266,15 @@ forms! {
     MovByteImmTo = int(Single, 0xc6, BYTEWISE).ib().reads(1);
     MovWordImmTo = int(Single, 0x66_c7, 0).imm(Word).reads(2);
     MovImm = int(Single, 0xb8, SHORT | DIRECT).imm(Long);
+    XchgTo = int(Pair, 0x87, SIZED);
+    XchgByteTo = int(Pair, 0x86, BYTEWISE).reads(1);
+    XchgWordTo = int(Pair, 0x66_87, 0).reads(2);
+    XaddTo = int(Pair, 0x0f_c1, SIZED | FLAGGING);
+    XaddByteTo = int(Pair, 0x0f_c0, BYTEWISE | FLAGGING).reads(1);
+    XaddWordTo = int(Pair, 0x66_0fc1, FLAGGING).reads(2);
+    CmpxchgTo = int(Pair, 0x0f_b1, SIZED | FLAGGING);
+    CmpxchgByteTo = int(Pair, 0x0f_b0, BYTEWISE | FLAGGING).reads(1);
+    CmpxchgWordTo = int(Pair, 0x66_0fb1, FLAGGING).reads(2);
     Push = int(Single, 0x50, SHORT | DIRECT);
     Pop = int(Single, 0x58, SHORT | DIRECT);
     Call = int(Single, 0xff, FLAGGING).digit(2).reads(8);

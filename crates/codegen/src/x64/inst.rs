@@ -81,6 +81,10 @@ pub enum Action {
     Divide,
     /// As `Divide`, but a divisor of -1 leaves zero in `rdx`.
     GuardedRemainder,
+    /// The atomic operation that is its origin. It leaves the old value in `rax`, and may use `rdx`.
+    Atomic,
+    StackAllocate,
+    ThreadAddress,
     TrapIf,
     /// Defines values that arrive in fixed registers.
     Arrive,

@@ -8,10 +8,12 @@ mod encode;
 mod encode_tests;
 mod forms;
 pub(crate) mod inst;
+mod platform;
 pub(crate) mod select;
 
 use aloop_ir::{Function, Timings};
 
+pub(crate) use self::platform::ARCHITECTURE;
 use crate::flow::Flow;
 use crate::layout::Layout;
 use crate::regalloc::{self, Allocator};
@@ -38,17 +40,26 @@ impl Backend {
         let Self { flow, selection, allocator, layout, emission } = self;
         timings.measure("frequencies", || flow.compute(func, options.optimize));
         let needs = timings.measure("select", || select::run(func, flow, cpu, selection))?;
-        allocator.run(&mut selection.code, flow, &abi::REGISTERS, options.optimize, timings);
+        let registers = if needs.allocates { &abi::ANCHORED_REGISTERS } else { &abi::REGISTERS };
+        allocator.run(&mut selection.code, flow, registers, options.optimize, timings);
         let Selection { code, details, .. } = &*selection;
         let allocation = &allocator.allocation;
         if options.check {
-            let checked =
-                timings.measure("check-registers", || regalloc::check(code, flow, &abi::REGISTERS, allocation));
+            let checked = timings.measure("check-registers", || regalloc::check(code, flow, registers, allocation));
             checked.map_err(|fault| CodegenError::new(func, format!("the register allocation is wrong: {fault}")))?;
         }
         let frame = emit::Frame::new(func, &needs, allocation)?;
-        let input =
-            emit::Input { func, flow, code, details, allocation, frame: &frame, cpu, optimize: options.optimize };
+        let input = emit::Input {
+            func,
+            flow,
+            code,
+            details,
+            allocation,
+            frame: &frame,
+            cpu,
+            optimize: options.optimize,
+            debug: options.debug,
+        };
         timings.measure("layout", || layout.compute(&input.for_layout(), |inst| input.uses_frame(inst)));
         timings.measure("encode", || emit::run(input, layout, emission))
     }

@@ -7,7 +7,7 @@ mod selection;
 
 use std::fmt::Write;
 
-use aloop_codegen::{Backend, CodegenError, CompiledFunction, Cpu, Options, Target};
+use aloop_codegen::{Backend, CodegenError, CompiledFunction, Cpu, Options};
 use aloop_ir::{Timings, text, verify};
 use expect_test::Expect;
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter, Mnemonic};
@@ -15,7 +15,7 @@ use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter, Mnemonic};
 fn compile(cpu: Cpu, source: &str) -> Result<CompiledFunction, CodegenError> {
     let mut func = text::parse(&format!("{}\n{source}", text::HEADER)).unwrap().remove(0);
     verify(&func).unwrap();
-    Backend::new(Target { cpu }, Options { optimize: true, check: true }).compile(&mut func, &mut Timings::default())
+    Backend::new(cpu, Options { optimize: true, check: true, debug: false }).compile(&mut func, &mut Timings::default())
 }
 
 fn check_on(cpu: Cpu, source: &str, expected: Expect) {

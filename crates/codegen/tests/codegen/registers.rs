@@ -11,11 +11,11 @@ fn a_counted_loop_has_no_moves_and_its_constant_is_hoisted() {
             done:; return c }",
         expect![[r#"
             00 mov r11,123456789Ah
-            0A xor rdi,r11
-            0D imul rdi,rdi
-            11 add esi,0FFFFFFFFh
-            14 jne 0Ah
-            16 mov rax,rdi
+            0A mov rax,rdi
+            0D xor rax,r11
+            10 imul rax,rax
+            14 add esi,0FFFFFFFFh
+            17 jne 0Dh
             19 ret
         "#]],
     );

@@ -4,7 +4,7 @@ mod guard;
 
 use std::sync::Arc;
 
-use aloop_codegen::{Backend, Target};
+use aloop_codegen::Backend;
 use aloop_ir::eval::Bits;
 use aloop_ir::interpret::Stop;
 use aloop_ir::{Access, Builder, CallSite, Callee, Convention, Function, Op, Region, Signature, Symbol, Timings, Type};
@@ -34,8 +34,7 @@ impl Native {
         let (callees, signature) = (functions.to_vec(), functions[0].signature.clone());
         let compiled = without_panic(|| {
             let mut optimizer = Optimizer::new(aloop_opt::Options { level, verify: true, ..Default::default() });
-            let mut backend =
-                Backend::new(Target { cpu: setting.cpu }, aloop_codegen::Options { optimize, check: true });
+            let mut backend = Backend::new(setting.cpu, aloop_codegen::Options { optimize, check: true, debug: false });
             let mut compiled = Vec::new();
             for mut func in functions.iter().cloned().chain([entry(&signature)]) {
                 optimizer.optimize(&mut func, &callees, &mut Timings::default()).map_err(|error| error.to_string())?;
@@ -43,7 +42,7 @@ impl Native {
             }
             Ok(compiled)
         })?;
-        let image = Image::link(compiled.iter().cloned().map(Into::into).collect()).expect("small code");
+        let image = Image::link(setting.cpu, compiled.iter().cloned().map(Into::into).collect()).expect("small code");
         let image = LoadedImage::new(image).expect("room for the code");
         let mut stack_maps = Vec::new();
         for (function, start) in compiled.into_iter().zip((0..).map(|index| image.address_of(Symbol(index)))) {

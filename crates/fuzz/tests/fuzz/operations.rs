@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use aloop_codegen::Target;
 use aloop_fuzz::{Native, Setting};
 use aloop_ir::eval::{Bits, evaluate};
 use aloop_ir::interpret::Stop;
@@ -187,7 +186,7 @@ impl Instance {
         // The only constant reference is null.
         forms.retain(|(sources, usage)| verify(&self.function(sources, *usage)).is_ok());
         let functions: Vec<_> = forms.iter().map(|(sources, usage)| self.function(sources, *usage)).collect();
-        for setting in Setting::all().filter(|it| self.inst.op != Op::VFma || Target { cpu: it.cpu }.has_fma()) {
+        for setting in Setting::all().filter(|it| self.inst.op != Op::VFma || it.cpu.has_fma()) {
             let mut native = Native::compile(&functions, setting).map_err(|error| {
                 let culprit = functions.chunks(1).find(|function| Native::compile(function, setting).is_err());
                 format!("{setting}: {error}\n{}", culprit.unwrap_or(&functions)[0])

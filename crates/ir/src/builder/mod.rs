@@ -113,6 +113,14 @@ impl Builder {
         &mut self.func
     }
 
+    /// Like [`Builder::finish`], but threads no jump, so any block may use a value that a dispatcher read.
+    pub fn into_function(mut self) -> Function {
+        if self.variables.data.values().iter().any(|variable| variable.crosses_blocks) {
+            self.construction.run(&mut self.func, &self.variables);
+        }
+        self.func
+    }
+
     /// The block being filled; none after a terminator.
     #[inline]
     pub fn current_block(&self) -> Option<Block> {
@@ -222,6 +230,12 @@ impl Builder {
     #[inline]
     pub fn store(&mut self, op: Op, address: Value, value: Value, offset: i32, access: Access) {
         self.push(Inst::store(op, address, value, offset, access));
+    }
+
+    /// An atomic access, whose first operand is the address.
+    pub fn atomic(&mut self, op: Op, lane: Lane, operands: &[Value]) -> Value {
+        let ty = if op == Op::AtomicStore { Type::Void } else { lane.scalar() };
+        self.push(Inst::new(op, ty, operands).with_lane(lane))
     }
 
     pub fn trap_if(&mut self, condition: Value, code: TrapCode) {

@@ -7,7 +7,7 @@ pub use sandbox::Sandbox;
 use std::ops::Range;
 
 use crate::eval::{Bits, evaluate, extend_loaded};
-use crate::{Block, Callee, Function, Op, Position, Slot, Symbol, Table, TrapCode, Type, Value};
+use crate::{Block, Callee, Function, Inst, Op, Position, Slot, Symbol, Table, TrapCode, Type, Value};
 
 /// The deepest nest of calls. One more traps as a stack overflow.
 pub const MAX_DEPTH: usize = 10_000;
@@ -206,6 +206,16 @@ impl<'a, E: Environment<'a>> Interpreter<'a, E> {
                 let received = frame.received.get(inst.result_index() as usize);
                 frame.values[value] = *received.ok_or_else(|| Stop::Undefined("a result is missing".into()))?;
             }
+            Op::Fence | Op::Reveal => {}
+            Op::ThreadAddress => self.frame().values[value] = self.environment.symbol_address(inst.symbol()).into(),
+            Op::ArgumentsAddress => return Err(Stop::Undefined("only machine code has arguments on a stack".into())),
+            Op::StackAllocate => {
+                let (floor, frame) = (self.environment.stack().start, self.frame());
+                let address = frame.stack_pointer.checked_sub(operands[0] as u64).filter(|&address| address >= floor);
+                frame.stack_pointer = address.ok_or(Stop::Trap(TrapCode::StackOverflow))? & !15;
+                frame.values[value] = frame.stack_pointer.into();
+            }
+            op if op.is_atomic() => self.frame().values[value] = self.atomic(inst, operands)?,
             op if op.is_call() => return self.call(func, value),
             op if op.is_load() => {
                 let mut bytes = [0; 16];
@@ -231,6 +241,25 @@ impl<'a, E: Environment<'a>> Interpreter<'a, E> {
             None => Stop::Undefined(format!("{access} in {} touches the unmapped address {address:#x}", func.name)),
         };
         self.environment.memory(address, func.access_bytes(access) as usize).ok_or_else(fault)
+    }
+
+    fn atomic(&mut self, inst: &Inst, [address, operand, replacement]: [Bits; 3]) -> Result<Bits, Stop> {
+        let (len, mut bytes) = (inst.lane().bits() as usize / 8, [0; 16]);
+        let memory = self.environment.memory(address as u64, len).filter(|_| address.is_multiple_of(len as Bits));
+        let memory = memory.ok_or_else(|| Stop::Undefined(format!("{address:#x} is unmapped or not aligned")))?;
+        bytes[..len].copy_from_slice(memory);
+        let old = Bits::from_le_bytes(bytes);
+        let new = match inst.op {
+            Op::AtomicStore | Op::AtomicSwap => operand,
+            Op::AtomicAdd => old + operand,
+            Op::AtomicAnd => old & operand,
+            Op::AtomicOr => old | operand,
+            Op::AtomicXor => old ^ operand,
+            Op::AtomicCas if operand.to_le_bytes()[..len] == *memory => replacement,
+            _ => old,
+        };
+        memory.copy_from_slice(&new.to_le_bytes()[..len]);
+        Ok(old)
     }
 
     fn call(&mut self, func: &Function, call: Value) -> Result<Option<Vec<Bits>>, Stop> {

@@ -42,11 +42,12 @@ pub(super) struct Lexer<'a> {
     text: &'a str,
     start: usize,
     end: usize,
+    line: u32,
 }
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        let mut lexer = Self { text: text.strip_prefix('\u{feff}').unwrap_or(text), start: 0, end: 0 };
+        let mut lexer = Self { text: text.strip_prefix('\u{feff}').unwrap_or(text), start: 0, end: 0, line: 1 };
         lexer.take();
         lexer
     }
@@ -55,8 +56,13 @@ impl<'a> Lexer<'a> {
         &self.text[self.start..self.end]
     }
 
+    pub(super) fn line(&self) -> u32 {
+        self.line
+    }
+
     pub(super) fn take(&mut self) -> &'a str {
         let token = self.peek();
+        self.line += u32::from(token.ends_with('\n'));
         let mut rest = self.text[self.end..].trim_start_matches([' ', '\t', '\r']);
         if rest.starts_with("//") {
             rest = rest.trim_start_matches(|char| char != '\n');
@@ -111,7 +117,7 @@ impl<'a> Lexer<'a> {
     pub(super) fn error(&self, message: String) -> ParseError {
         let before = &self.text[..self.start];
         let column = before.chars().rev().take_while(|&char| char != '\n').count();
-        ParseError { line: before.matches('\n').count() as u32 + 1, column: column as u32 + 1, message }
+        ParseError { line: self.line, column: column as u32 + 1, message }
     }
 }
 

@@ -3,11 +3,12 @@
 //! A [`Function`](crate::Function) prints with its blocks and values numbered in order, so that equal functions
 //! print alike. With `{:#}` it prints its own handles, which are the ones that errors name.
 
+mod items;
 mod lex;
 mod parse;
 mod print;
 
-pub use parse::parse;
+pub use items::{is_ir, parse, parse_module};
 
 use crate::{Function, Inst, Op, Type, Typing};
 
@@ -38,7 +39,12 @@ fn implied_type(func: &Function, inst: &Inst) -> Option<Type> {
         Typing::Vector | Typing::VectorShift | Typing::FromLane | Typing::InsertLane => Type::V128,
         Typing::ExtractLane => inst.lane().scalar(),
         Typing::IntToFloat | Typing::FloatToInt | Typing::Bitcast | Typing::Load => return None,
-        Typing::Special if inst.op == Op::Caught => Type::I64,
+        Typing::Special
+            if matches!(inst.op, Op::Caught | Op::StackAllocate | Op::ThreadAddress | Op::ArgumentsAddress) =>
+        {
+            Type::I64
+        }
+        Typing::Special if inst.op.has_lane() && inst.op != Op::AtomicStore => inst.lane().scalar(),
         Typing::Special if inst.op == Op::Result => {
             let call = Some(inst.arg(0)).filter(|&call| func[call].op.is_call())?;
             *func.call_site(call).signature.results.get(inst.result_index() as usize)?

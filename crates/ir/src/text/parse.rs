@@ -1,57 +1,58 @@
-//! Reads the text form. A value is defined earlier in the text than its uses; a block may be defined anywhere.
+//! Reads one function. A value is defined earlier in the text than its uses; a block may be defined anywhere.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::implied_type;
 use super::lex::{Lexer, Parsed, unquote};
-use super::{HEADER, ParseError, implied_type};
 use crate::eval::Bits;
 use crate::{
-    Access, Block, CallSite, Callee, Convention, Edge, Extent, Function, InlinedCall, Inst, Lane, Op, Position, Region,
-    RegionSet, Signature, Slot, StackSlot, Symbol, TrapCode, Type, Typing, Value, verify,
+    Access, Block, CallSite, Callee, Convention, Edge, Extent, Function, InlinedCall, Inst, Lane, NamedSlot, Op,
+    Position, Region, RegionSet, Signature, Slot, StackSlot, Symbol, TrapCode, Type, Typing, Value, verify,
 };
 
-/// Reads and verifies a file of functions.
-pub fn parse(text: &str) -> Result<Vec<Function>, ParseError> {
-    let mut lexer = Lexer::new(text);
-    lexer.skip_lines();
-    let (start, mut header) = (lexer, Lexer::new(HEADER));
-    while !header.peek().is_empty() {
-        lexer.expect(header.take()).map_err(|_| start.error(format!("the first line must be {HEADER:?}")))?;
+/// The symbol that has each name; none if several do.
+#[derive(Default)]
+pub(super) struct Names(pub FxHashMap<String, Option<Symbol>>);
+
+impl Names {
+    /// Reads a symbol by its number, as in `f3`, or by its name, as in `$main`.
+    pub(super) fn symbol(&self, lexer: &mut Lexer<'_>) -> Parsed<Symbol> {
+        if !lexer.eat("$") {
+            return lexer.numbered("f", "an item such as f0 or $name").map(Symbol);
+        }
+        let place = *lexer;
+        match self.0.get(&lexer.read("a name", unquote)?) {
+            Some(&Some(symbol)) => Ok(symbol),
+            Some(None) => Err(place.error(format!("several items are named {}", place.peek()))),
+            None => Err(place.error(format!("there is no item {}", place.peek()))),
+        }
     }
-    let mut functions = Vec::new();
-    lexer.skip_lines();
-    while !lexer.peek().is_empty() {
-        let mut parser = Parser {
-            func: Function::new("", Arc::new(Signature::new([], [], Convention::Internal))),
-            lexer,
-            values: FxHashMap::default(),
-            labels: FxHashMap::default(),
-            block_places: vec![(lexer, true)],
-            value_places: FxHashMap::default(),
-        };
-        parser.function()?;
-        lexer = parser.lexer;
-        functions.push(parser.func);
-        lexer.skip_lines();
-    }
-    Ok(functions)
 }
 
-struct Parser<'a> {
+pub(super) struct Parser<'a, 'n> {
     func: Function,
-    lexer: Lexer<'a>,
+    pub lexer: Lexer<'a>,
+    names: &'n Names,
     values: FxHashMap<&'a str, Value>,
     labels: FxHashMap<&'a str, Block>,
     /// Where each block is defined, or else first named, and which of the two.
     block_places: Vec<(Lexer<'a>, bool)>,
-    value_places: FxHashMap<Value, Lexer<'a>>,
+    pub value_places: FxHashMap<Value, Lexer<'a>>,
 }
 
-impl<'a> Parser<'a> {
-    fn function(&mut self) -> Parsed<()> {
-        self.header()?;
+impl<'a, 'n> Parser<'a, 'n> {
+    /// `lexer` stands after the item's name.
+    pub(super) fn new(name: &str, lexer: Lexer<'a>, names: &'n Names) -> Self {
+        let (values, labels, value_places) = Default::default();
+        let func = Function::new(name, Arc::new(Signature::new([], [], Convention::Internal)));
+        Self { func, lexer, names, values, labels, block_places: vec![(lexer, true)], value_places }
+    }
+
+    pub(super) fn function(&mut self) -> Parsed<Box<Function>> {
+        self.func.signature = self.signature(|parser| parser.param(Function::ENTRY))?;
+        self.lexer.expect("{")?;
         let mut block = Function::ENTRY;
         self.lexer.skip_lines();
         while !self.lexer.eat("}") {
@@ -66,22 +67,21 @@ impl<'a> Parser<'a> {
         verify(&self.func).map_err(|error| {
             let place = error.value.and_then(|value| self.value_places.get(&value));
             place.unwrap_or(&self.block_places[error.block.0 as usize].0).error(error.reason)
-        })
+        })?;
+        let empty = Function::new("", self.func.signature.clone());
+        Ok(Box::new(std::mem::replace(&mut self.func, empty)))
     }
 
-    fn header(&mut self) -> Parsed<()> {
-        self.lexer.expect("fn")?;
-        self.func.name = self.lexer.read("a name", unquote)?;
+    pub(super) fn signature(&mut self, param: impl FnMut(&mut Self) -> Parsed<Type>) -> Parsed<Arc<Signature>> {
         self.lexer.expect("(")?;
-        let params = self.list(")", |parser| parser.param(Function::ENTRY))?;
+        let params = self.list(")", param)?;
         let results = self.results()?;
         let mut convention = Convention::Internal;
         if self.lexer.eat("[") {
             convention = self.lexer.read("a convention", Convention::from_name)?;
             self.lexer.expect("]")?;
         }
-        self.func.signature = Arc::new(Signature::new(params, results, convention));
-        self.lexer.expect("{")
+        Ok(Arc::new(Signature::new(params, results, convention)))
     }
 
     /// Items with commas between them, and then `close`.
@@ -96,7 +96,7 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    fn ty(&mut self) -> Parsed<Type> {
+    pub(super) fn ty(&mut self) -> Parsed<Type> {
         self.lexer.read("a type", |name| Type::from_name(name).filter(|&ty| ty != Type::Void))
     }
 
@@ -142,6 +142,7 @@ impl<'a> Parser<'a> {
             [_, ":" | "(", _] => self.label().map(|label| *block = label),
             ["extent", ..] => self.extent(),
             ["slot", ..] => self.slot(),
+            ["variable", ..] => self.variable(),
             ["inlined", ..] => self.inlined(),
             _ => self.inst(*block, false),
         }
@@ -175,6 +176,13 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    fn variable(&mut self) -> Parsed<()> {
+        self.lexer.expect("variable")?;
+        let (name, ty) = (self.lexer.read("a name", unquote)?, self.ty()?);
+        self.func.variables.push(NamedSlot { name, ty, slot: Slot(self.lexer.numbered("s", "a slot such as s0")?) });
+        Ok(())
+    }
+
     fn inlined(&mut self) -> Parsed<()> {
         self.lexer.expect("inlined")?;
         self.lexer.expect(&(self.func.inlined.len() + 1).to_string())?;
@@ -184,7 +192,7 @@ impl<'a> Parser<'a> {
     }
 
     fn symbol(&mut self) -> Parsed<Symbol> {
-        self.lexer.numbered("f", "a function such as f0").map(Symbol)
+        self.names.symbol(&mut self.lexer)
     }
 
     fn position(&mut self) -> Parsed<Position> {
@@ -258,6 +266,7 @@ impl<'a> Parser<'a> {
             Op::Trap => Inst::trap(self.lexer.read("a trap code", TrapCode::from_name)?),
             Op::TrapIf => Inst::trap_if(inst.arg(0), self.lexer.read("a trap code", TrapCode::from_name)?),
             Op::Result => Inst::result(inst.arg(0), self.lexer.numbered("", "an index")?, Type::Void),
+            Op::ThreadAddress => Inst::thread_address(self.symbol()?),
             Op::Switch => {
                 self.lexer.expect("[")?;
                 let table = self.list("]", |parser| parser.lexer.numbered("", "an edge's index"))?;
@@ -323,9 +332,13 @@ impl<'a> Parser<'a> {
         let (mut context, mut writes) = (None, RegionSet::ALL);
         if self.lexer.eat("[") {
             self.list("]", |parser| {
-                let known = |word| ["c", "context", "writes", "keeps"].contains(&word).then_some(word);
-                match parser.lexer.read("c, context, writes or keeps", known)? {
-                    "c" => signature.convention = Convention::C,
+                if let Some(convention) = Convention::from_name(parser.lexer.peek()) {
+                    signature.convention = convention;
+                    parser.lexer.take();
+                    return Ok(());
+                }
+                let known = |word| ["context", "writes", "keeps"].contains(&word).then_some(word);
+                match parser.lexer.read("a convention, context, writes or keeps", known)? {
                     "context" => context = Some(parser.operand()?),
                     "writes" => writes = parser.regions()?,
                     _ => writes = RegionSet(!parser.regions()?.0),

@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use super::{implied_type, lex};
 use crate::analysis::Cfg;
 use crate::{
-    Block, Callee, Convention, Edge, Extent, Function, Op, Position, Region, RegionSet, Table, Type, Typing, Value,
-    ValueList,
+    Block, Callee, Convention, Edge, Extent, Function, Op, Position, Region, RegionSet, Signature, Table, Type, Typing,
+    Value, ValueList,
 };
 
 impl Display for Function {
@@ -53,6 +53,10 @@ fn attributes(attributes: &[String]) -> String {
     if attributes.is_empty() { String::new() } else { format!(" [{}]", list(attributes)) }
 }
 
+fn convention(signature: &Signature) -> Option<String> {
+    (signature.convention != Convention::Internal).then(|| signature.convention.to_string())
+}
+
 struct Printer<'a> {
     func: &'a Function,
     values: Table<Value, Value>,
@@ -84,7 +88,7 @@ impl Printer<'_> {
 
     fn header(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let func = self.func;
-        let convention = if func.signature.convention == Convention::C { " [c]" } else { "" };
+        let convention = attributes(convention(&func.signature).as_slice());
         let (name, params) = (lex::quote(&func.name), self.params(&func[Function::ENTRY].params));
         writeln!(out, "fn {name}({params}){}{convention} {{", results(&func.signature.results))?;
         if let Some(Extent { offset, region, most }) = func.extent {
@@ -92,6 +96,9 @@ impl Printer<'_> {
         }
         for (slot, data) in func.slots.iter() {
             writeln!(out, "    slot {slot} size {} align {}", data.size, data.align)?;
+        }
+        for variable in &func.variables {
+            writeln!(out, "    variable {} {} {}", lex::quote(&variable.name), variable.ty, variable.slot)?;
         }
         for (inlined, number) in func.inlined.iter().zip(1..) {
             writeln!(out, "    inlined {number} {}{}", inlined.callee, position(inlined.call))?;
@@ -155,6 +162,7 @@ impl Printer<'_> {
             Op::Trap => write!(out, " {}", inst.trap_code()),
             Op::TrapIf => write!(out, " {operands}, {}", inst.trap_code()),
             Op::Result => write!(out, " {operands}, {}", inst.result_index()),
+            Op::ThreadAddress => write!(out, " {}", inst.symbol()),
             Op::TryCall => write!(out, " {}, {}", self.call(value), self.edges(block)),
             _ if op.is_call() => write!(out, " {}", self.call(value)),
             _ if op.is_load() || op.is_store() => write!(out, " {}", self.access(value)),
@@ -184,7 +192,7 @@ impl Printer<'_> {
             Callee::Indirect => format!("*{}", take_last()),
         };
         let mut notes = Vec::new();
-        notes.extend((site.signature.convention == Convention::C).then(|| "c".to_owned()));
+        notes.extend(convention(&site.signature));
         notes.extend(site.switches_context.then(|| format!("context {}", take_last())));
         if site.writes != RegionSet::ALL {
             // The shorter of the two lists.

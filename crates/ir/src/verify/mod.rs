@@ -1,9 +1,13 @@
 //! Checks that a function keeps every rule of the SSA form: its structure, dominance and types.
 
+mod module;
 mod typing;
 
+pub use module::{ModuleError, verify_module};
+pub use typing::check as verify_types;
+
 use crate::analysis::{Cfg, Dominators};
-use crate::{Block, Function, Handle, Op, Position, Table, Type, Value};
+use crate::{Block, Convention, Function, Handle, Op, Position, Table, Type, Value};
 
 /// The first broken rule that [`verify`] found.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,8 +52,13 @@ pub fn verify(func: &Function) -> Result<(), VerifyError> {
     for &block in cfg.order() {
         verifier.place_values(block).map_err(blame(block, None))?;
     }
+    let mut insts = cfg.order().iter().flat_map(|&block| &func[block].insts);
+    let allocates = insts.any(|&value| func[value].op == Op::StackAllocate);
     for &block in cfg.order() {
         for (index, &value) in func[block].insts.iter().enumerate() {
+            if allocates {
+                check_beside_allocation(func, value).map_err(blame(block, Some(value)))?;
+            }
             verifier.check_inst(block, index).map_err(blame(block, Some(value)))?;
         }
         verifier.check_edges(block).map_err(blame(block, Some(func[block].terminator())))?;
@@ -62,6 +71,11 @@ fn check_header(func: &Function) -> Check {
     let types = params.iter().map(|&param| func.ty(param));
     require!(types.eq(func.signature.params.iter().copied()), "the entry's parameters are not the function's");
     typing::check_signature(&func.signature)?;
+    require!(func.signature.convention != Convention::System, "a function cannot have the system's convention");
+    for variable in &func.variables {
+        let fits = func.slots.get(variable.slot).is_some_and(|slot| slot.size >= variable.ty.bytes());
+        require!(fits && !variable.name.contains('\0'), "the variable {:?} has a NUL or no room", variable.name);
+    }
     require!(func.extent.is_none_or(|extent| extent.most <= 1 << 32), "the extent is beyond an i32 address");
     for (slot, data) in func.slots.iter() {
         require!(data.align.is_power_of_two() && data.align <= 16, "{slot} has an alignment of {}", data.align);
@@ -69,6 +83,15 @@ fn check_header(func: &Function) -> Check {
     for (index, inlined) in func.inlined.iter().enumerate() {
         require!(inlined.call.inlined as usize <= index, "an inlined call must come after the one that holds it");
     }
+    Ok(())
+}
+
+/// Handlers, stack maps and tail calls all count from a stack pointer that stays put.
+fn check_beside_allocation(func: &Function, value: Value) -> Check {
+    let op = func[value].op;
+    require!(!matches!(op, Op::TryCall | Op::TailCall), "a function with stack_allocate cannot have a {op}");
+    let is_reference = |&it: &Value| it.index() < func.value_count() && func.ty(it) == Type::Ref;
+    require!(!func.operands(value).iter().any(is_reference), "a function with stack_allocate cannot use references");
     Ok(())
 }
 

@@ -1,19 +1,30 @@
 //! The types of one instruction's operands and result.
 
+use smallvec::SmallVec;
+
 use super::{Check, require};
 use crate::Type::{I32, I64, Ref, V128, Void};
-use crate::{Callee, Convention, Function, Op, Signature, Type, Typing, Value};
+use crate::{Callee, Convention, Function, Op, Signature, StackSlot, Type, Typing, Value};
 
 pub(super) fn check_signature(signature: &Signature) -> Check {
     require!(!signature.params.contains(&Void) && !signature.results.contains(&Void), "a signature holds void");
-    require!(signature.convention != Convention::C || signature.results.len() <= 1, "C functions have one result");
+    let Signature { params, results, .. } = signature;
+    match signature.convention {
+        Convention::CExtra => require!(params.first() == Some(&I64), "c_extra needs an i64 as its first parameter"),
+        Convention::System => require!(
+            params.len() <= 6 && params.iter().all(|&ty| ty == I64) && results == &[I64],
+            "a system call takes up to six i64 and gives one"
+        ),
+        Convention::Internal | Convention::C => {}
+    }
     Ok(())
 }
 
-pub(super) fn check(func: &Function, value: Value) -> Check {
+/// Checks one instruction, whose operands exist, and gives the reason if it is wrong.
+pub fn check(func: &Function, value: Value) -> Check {
     let inst = &func[value];
     let (op, ty) = (inst.op, inst.ty);
-    let operands: Vec<Type> = func.operands(value).iter().map(|&operand| func.ty(operand)).collect();
+    let operands: SmallVec<[Type; 16]> = func.operands(value).iter().map(|&operand| func.ty(operand)).collect();
     let first = operands.first().copied().unwrap_or(Void);
     let all_are = |wanted: Type| operands.iter().all(|&operand| operand == wanted);
     let is_address = matches!(first, I32 | I64 | Ref);
@@ -29,11 +40,11 @@ pub(super) fn check(func: &Function, value: Value) -> Check {
         Typing::Bitcast => first.is_int() != ty.is_int() && first.bits() == ty.bits(),
         Typing::Select => first.is_int() && operands[1..] == [ty, ty],
         Typing::Vector => ty == V128 && all_are(V128),
-        Typing::VectorShift => ty == V128 && operands == [V128, I32],
+        Typing::VectorShift => ty == V128 && *operands == [V128, I32],
         Typing::VectorTest => ty == I32 && first == V128,
         Typing::FromLane => ty == V128 && first == inst.lane().scalar(),
         Typing::ExtractLane => ty == inst.lane().scalar() && first == V128,
-        Typing::InsertLane => ty == V128 && operands == [V128, inst.lane().scalar()],
+        Typing::InsertLane => ty == V128 && *operands == [V128, inst.lane().scalar()],
         Typing::Load => is_address && fits_width(op, ty),
         Typing::Store => is_address && ty == Void && fits_width(op, operands[1]),
         Typing::Special => fits_special(func, value, &operands)?,
@@ -54,6 +65,18 @@ fn fits_special(func: &Function, value: Value, operands: &[Type]) -> Result<bool
         Op::Const => !matches!(ty, Void | V128) && (ty != Ref || inst.constant_bits() == 0),
         Op::VConst => ty == V128,
         Op::Context | Op::SymbolAddress | Op::SlotAddress | Op::Caught => ty == I64,
+        Op::ThreadAddress | Op::ArgumentsAddress => ty == I64,
+        Op::StackAllocate => ty == I64 && operands == [I64],
+        Op::Reveal => {
+            let address = &func[inst.arg(0)];
+            let fits = |slot: &StackSlot| slot.size >= operands[1].bytes();
+            ty == Void && address.op == Op::SlotAddress && func.slots.get(address.slot()).is_some_and(fits)
+        }
+        op if op.is_atomic() && op != Op::Fence => {
+            let scalar = inst.lane().scalar();
+            let result = if op == Op::AtomicStore { Void } else { scalar };
+            ty == result && operands[0] == I64 && operands[1..].iter().all(|&operand| operand == scalar)
+        }
         Op::TrapIf | Op::Branch => ty == Void && operands[0].is_int(),
         Op::Switch => ty == Void && operands == [I32],
         Op::Return => ty == Void && operands == func.signature.results,
@@ -68,6 +91,10 @@ fn fits_special(func: &Function, value: Value, operands: &[Type]) -> Result<bool
                 inst.op != Op::TailCall || can_replace && callee.results == func.signature.results,
                 "a tail call needs the internal convention and the same results on both sides"
             );
+            let is_plain = inst.op == Op::Call && site.callee == Callee::Indirect;
+            require!(callee.convention != Convention::System || is_plain, "a system call is a plain indirect call");
+            let may_switch = matches!(callee.convention, Convention::Internal | Convention::C);
+            require!(may_switch || !site.switches_context, "a {} call cannot switch the context", callee.convention);
             let extra = usize::from(site.switches_context) + usize::from(site.callee == Callee::Indirect);
             ty == Void && operands.iter().eq(callee.params.iter().chain(&[I64, I64][..extra]))
         }

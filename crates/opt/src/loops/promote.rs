@@ -27,7 +27,8 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
     let mut has_calls = Table::filled(loops.all().len(), false);
     for &block in loops.order() {
         if let Some(inner) = loops.innermost(block).filter(|&inner| !has_calls[inner]) {
-            has_calls[inner] = func[block].insts.iter().any(|&value| func[value].op.is_call());
+            has_calls[inner] =
+                func[block].insts.iter().any(|&value| func[value].op.is_call() || func[value].op.is_atomic());
         }
     }
     for inner in loops.all().rev() {

@@ -1,7 +1,7 @@
 //! The ends of blocks: which edges can be taken, and what arrives along them. Also calls and checks.
 
 use aloop_ir::analysis::Predecessor;
-use aloop_ir::{Function, Inst, Op, Typing, Value};
+use aloop_ir::{Function, Inst, Op, RegionSet, Typing, Value};
 
 use super::facts::Fact;
 use super::{UNVISITED, Walk};
@@ -120,6 +120,8 @@ impl Walk<'_> {
             }
             Op::Switch => exit = self.only_case(value, self.fact(inst.arg(0))).map_or(Exit::Kept, Exit::Only),
             op if op.is_call() => self.state.memory.call(self.func.call_site(value).writes),
+            op if op.is_atomic() => self.state.memory.call(RegionSet::ALL),
+            Op::StackAllocate => self.state.memory.observe_all(),
             _ => {}
         }
         self.keep(inst, value);

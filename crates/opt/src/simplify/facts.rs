@@ -82,7 +82,7 @@ impl Fact {
     #[inline]
     pub fn of(inst: &Inst, fact: impl Fn(Value) -> Self) -> Self {
         let ty = inst.ty;
-        if !ty.is_int() {
+        if !ty.is_int() || inst.op.is_atomic() {
             return Self::any(ty);
         }
         let signed = |bits: u32| Self::range(-1 << (bits - 1), (1 << (bits - 1)) - 1);

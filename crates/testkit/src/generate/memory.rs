@@ -3,7 +3,7 @@
 //! Below the context lie four globals of 16 bytes, then 64 constant bytes, then a table of 128 bytes.
 
 use aloop_ir::Type::{I32, I64};
-use aloop_ir::{Access, Op, Region, TrapCode, Type, Value};
+use aloop_ir::{Access, Inst, Lane, Op, Region, TrapCode, Type, Value};
 
 use super::{GLOBALS, Generator, HEAP, SCRATCH, TABLE};
 use crate::{GLOBAL_BYTES, HEAP_BYTES};
@@ -118,6 +118,27 @@ impl Generator<'_> {
         let ty = self.any_type();
         let (element, place, value) = (self.element(ty), self.place(true), self.expression(ty, 2));
         self.builder.store(element.store, place.address, value, place.offset, place.access);
+    }
+
+    pub(super) fn atomic(&mut self) {
+        let ops: Vec<Op> = Op::ALL.iter().copied().filter(|op| op.is_atomic()).collect();
+        let (op, lane) = (self.pick(&ops), self.pick(&[Lane::I8, Lane::I16, Lane::I32, Lane::I64]));
+        if op == Op::Fence {
+            self.builder.push(Inst::new(op, Type::Void, &[]));
+            return;
+        }
+        let (start, offset) = (self.builder.func.slot_address(self.scratch), self.pick(&[0, 1, 2]) * lane.bits() / 8);
+        let mut operands = vec![self.builder.binary_constant(Op::Add, start, offset.into())];
+        if op == Op::AtomicCas && self.one_in(2) {
+            operands.push(self.builder.load(Op::Load, lane.scalar(), operands[0], 0, Access::new(SCRATCH)));
+        }
+        while operands.len() < op.info().arity.into() {
+            operands.push(self.expression(lane.scalar(), 1));
+        }
+        let old = self.builder.atomic(op, lane, &operands);
+        if op != Op::AtomicStore {
+            self.assign(old);
+        }
     }
 
     pub(super) fn update_in_memory(&mut self) {

@@ -203,6 +203,7 @@ impl<'a> Generator<'a> {
                 self.assign(value);
             }
             7..=9 => self.store(),
+            10 if self.one_in(4) => self.atomic(),
             10 => self.update_in_memory(),
             11 => self.call(),
             12 => self.neighbouring_stores(),

@@ -26,7 +26,9 @@ fn programs_are_valid_and_varied() {
             Err(_) => {}
         }
     }
-    assert_eq!(unseen, BTreeSet::from([Op::Alias]), "only passes make aliases");
+    // Only passes make aliases, and the others mean something only in linked code.
+    let absent = [Op::Alias, Op::StackAllocate, Op::ThreadAddress, Op::ArgumentsAddress, Op::Reveal];
+    assert_eq!(unseen, BTreeSet::from(absent));
     assert!(returned > 600 && trapped > 30 && irreducible > 100, "{returned}, {trapped}, {irreducible}");
 }
 

@@ -1,22 +1,20 @@
 //! The pipeline from a module's bytes to linked machine code.
 
 mod artifact;
-mod options;
 mod rounds;
-mod workers;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
-use aloop_codegen::{Backend, CodegenError};
+pub(crate) use aloop_builder::Options;
+use aloop_builder::compile::{InlineBodies, Workers, map_in_parallel};
+use aloop_codegen::{Backend, CodegenError, Cpu};
 use aloop_ir::{Function, Handle, Symbol, Timings};
 use aloop_link::{Image, PackedFunction};
 use aloop_opt::{Callees, Optimizer};
 
 pub use self::artifact::Artifact;
-pub use self::options::{OptLevel, Options, Progress};
-use self::rounds::{InlineBodies, Round, plan_rounds};
-pub(crate) use self::workers::{Workers, map_in_parallel};
+use self::rounds::{Round, plan_rounds};
 use crate::abi::Layout;
 use crate::decode::{Source, decode};
 use crate::error::{Error, ErrorKind, Location, Result, printable};
@@ -37,9 +35,10 @@ impl Artifact {
             let compiled = backend.compile(func, timings).map_err(codegen_error)?;
             Ok(timings.measure("link", || PackedFunction::from(compiled)))
         })?;
-        let image = timings.measure("link", || Image::link(functions));
+        let cpu = cpu(options)?;
+        let image = timings.measure("link", || Image::link(cpu, functions));
         let image = image.ok_or_else(|| Error::limit("the machine code is larger than 2 GiB"))?;
-        Ok(Self { cpu: options.target()?.cpu, info, image, timings, total_time: start.elapsed() })
+        Ok(Self { cpu, info, image, timings, total_time: start.elapsed() })
     }
 }
 
@@ -52,6 +51,10 @@ pub fn ir_text(input: &[u8], options: &Options) -> Result<String> {
     Ok(functions.into_iter().fold(format!("{}\n", aloop_ir::text::HEADER), |text, func| text + "\n" + &func))
 }
 
+fn cpu(options: &Options) -> Result<Cpu> {
+    options.cpu_or_host().map_err(|error| Error::new(ErrorKind::Unsupported, error.reason()))
+}
+
 /// Validates, translates and optimizes, and gives each function to `finish`.
 fn run_pipeline<T: Send>(
     binary: &[u8],
@@ -59,13 +62,13 @@ fn run_pipeline<T: Send>(
     timings: &mut Timings,
     finish: impl Fn(&mut Function, &mut Backend, &mut Timings) -> Result<T> + Sync,
 ) -> Result<(ModuleInfo, Vec<T>)> {
-    let (target, workers) = (options.target()?, Workers::new(options.jobs, binary.len()));
+    let (cpu, workers) = (cpu(options)?, Workers::new(options.jobs, binary.len()));
     let module = decode(binary, workers, timings)?;
     let layout = Layout::new(&module.info)?;
     let mut states = workers.states(|| {
-        let translator = Translator::new(&module, &layout, target);
-        let front = Front { translator, optimizer: Optimizer::new(options.for_optimizer()) };
-        (front, Backend::new(target, options.for_backend()))
+        let translator = Translator::new(&module, &layout, cpu);
+        let front = Front { translator, optimizer: Optimizer::new(options.for_optimizer(cpu.target())) };
+        (front, Backend::new(cpu, options.for_backend()))
     });
     let (done, total) = (AtomicUsize::new(0), module.symbols().map(|symbol| module.body_bytes(symbol)).sum());
     let mut outputs: Vec<Option<T>> = module.symbols().map(|_| None).collect();
@@ -80,7 +83,7 @@ fn run_pipeline<T: Send>(
                 if let Some(progress) = &options.progress {
                     progress(done.fetch_add(size(index), Relaxed) + size(index), total);
                 }
-                Ok((output, body))
+                Ok::<_, Error>((output, body))
             })?;
         for (symbol, (output, body)) in symbols.into_iter().zip(results) {
             outputs[symbol.index()] = Some(output);

@@ -2,9 +2,7 @@
 //!
 //! A function may inline only what earlier rounds kept, so its code does not depend on the threads.
 
-use aloop_ir::{Function, Handle, Symbol};
-use aloop_opt::Callees;
-use rustc_hash::FxHashMap;
+use aloop_ir::{Handle, Symbol};
 
 use super::Options;
 use crate::decode::Decoded;
@@ -46,13 +44,4 @@ pub(super) fn plan_rounds(module: &Decoded<'_>, options: &Options) -> impl Itera
         .into_iter()
         .map(|(symbols, keeps_bodies)| Round { symbols, keeps_bodies })
         .filter(|round| !round.symbols.is_empty())
-}
-
-#[derive(Default)]
-pub(super) struct InlineBodies(pub FxHashMap<Symbol, Box<Function>>);
-
-impl Callees for InlineBodies {
-    fn body(&self, symbol: Symbol) -> Option<&Function> {
-        self.0.get(&symbol).map(Box::as_ref)
-    }
 }

@@ -11,9 +11,9 @@ use wasmparser::{Encoding, FunctionBody, Parser, Payload, ValidPayload, Validato
 pub(crate) use self::facts::{Facts, FrozenTable};
 pub(crate) use self::text::Source;
 pub use self::text::locate_error;
-use crate::compile::Workers;
 use crate::error::{Error, ErrorKind, Location, Result, printable};
 use crate::info::ModuleInfo;
+use aloop_builder::compile::Workers;
 
 /// The most bytes in a module, binary or text.
 const MAX_MODULE_BYTES: usize = 1 << 30;

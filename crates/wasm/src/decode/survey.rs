@@ -8,8 +8,8 @@ use wasmparser::{
 };
 
 use super::malformed;
-use crate::compile::{Workers, map_in_parallel};
 use crate::error::Result;
+use aloop_builder::compile::{Workers, map_in_parallel};
 
 /// What some of the bodies do.
 #[derive(Debug, Default)]

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use aloop_codegen::{Backend, Cpu, Target};
+use aloop_codegen::{Backend, Cpu};
 use aloop_ir::{Signature, Symbol, Timings};
 use aloop_link::{Image, LoadedImage};
 use rustc_hash::FxHashMap;
@@ -108,7 +108,8 @@ fn compile_trampoline(direction: Direction, signature: &Signature) -> Result<Loa
     };
     debug_assert_eq!(aloop_ir::verify(&func), Ok(()));
     let options = aloop_codegen::Options { check: cfg!(debug_assertions), ..Default::default() };
-    let mut backend = Backend::new(Target { cpu: Cpu::X86_64V2 }, options);
+    let cpu = Cpu::host().expect("a module was loaded");
+    let mut backend = Backend::new(cpu, options);
     let compiled = backend.compile(&mut func, &mut Timings::default()).map_err(codegen_error)?;
-    load(Image::link(vec![compiled.into()]).expect("a trampoline is small"))
+    load(Image::link(cpu, vec![compiled.into()]).expect("a trampoline is small"))
 }

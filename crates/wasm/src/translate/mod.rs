@@ -15,7 +15,7 @@ mod visitor;
 
 use std::sync::Arc;
 
-use aloop_codegen::Target;
+use aloop_codegen::Cpu;
 use aloop_ir::{
     Block, Builder, Convention, Function, Handle, Position, Region, Signature, Slot, Symbol, Type, Value, Variable,
 };
@@ -54,7 +54,7 @@ pub(crate) struct Translator<'a> {
     facts: &'a Facts,
     bodies: &'a [FunctionBody<'a>],
     layout: &'a Layout,
-    target: Target,
+    cpu: Cpu,
     /// By type, made on first use. Sharing them among threads would contend for their reference counts.
     signatures: Vec<Option<Arc<Signature>>>,
     request_signature: Arc<Signature>,
@@ -74,14 +74,14 @@ pub(crate) struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub(crate) fn new(module: &'a Decoded<'a>, layout: &'a Layout, target: Target) -> Self {
+    pub(crate) fn new(module: &'a Decoded<'a>, layout: &'a Layout, cpu: Cpu) -> Self {
         use Type::{I32, I64};
         Self {
             info: &module.info,
             facts: &module.facts,
             bodies: &module.bodies,
             layout,
-            target,
+            cpu,
             signatures: vec![None; module.info.types.len()],
             request_signature: calls::request_signature(),
             memmove_signature: Arc::new(Signature::new([I64, I64, I64], [], Convention::C)),

@@ -53,7 +53,7 @@ impl Build {
             drop(source);
             files::write(&self.output, |out| match self.emit {
                 Emit::Asm => artifact.image().write_listing(artifact.names(), out),
-                _ => artifact.image().write_object(artifact.names(), out),
+                _ => artifact.image().write_object(artifact.cpu(), artifact.names(), out),
             })
         };
         match written {

@@ -30,9 +30,9 @@ impl Emitter<'_> {
             Base::Zero => (Reg::NONE, 0),
             Base::Register => (operands[0].reg, 0),
             Base::Context => (CONTEXT, 0),
-            Base::Slots => (RSP, frame.slots_at),
+            Base::Slots => (frame.base, frame.slots_at),
             Base::Outgoing => (RSP, 0),
-            Base::Incoming => (RSP, self.depth + 8),
+            Base::Incoming => (frame.base, self.depth + 8),
         };
         let (index, shift) =
             detail.address.shift.map_or((Reg::NONE, 0), |shift| (operands[operands.len() - 1].reg, shift));
@@ -64,6 +64,12 @@ impl Emitter<'_> {
                 let stub = self.scratch.assembler.label();
                 self.scratch.assembler.branch(detail.cond, stub);
                 self.scratch.trap_stubs.push((stub, inst, self.depth));
+            }
+            Action::Atomic => self.atomic(self.input.func[detail.origin], &operands[1..]),
+            Action::ThreadAddress => self.thread_address(operands[0].reg, self.input.func[detail.origin].symbol()),
+            Action::StackAllocate => {
+                self.copy(operands[0].reg, &operands[1]);
+                self.allocate(operands[0].reg);
             }
             Action::Arrive => {}
             Action::Land => self.resume(detail.immediate as u32, true),

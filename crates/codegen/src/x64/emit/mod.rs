@@ -3,6 +3,7 @@
 mod forms;
 mod frame;
 mod moves;
+mod threads;
 
 use aloop_ir::{Function, Symbol, Value};
 use rustc_hash::FxHashMap;
@@ -33,6 +34,7 @@ pub(super) struct Input<'a> {
     pub frame: &'a Frame<'a>,
     pub cpu: Cpu,
     pub optimize: bool,
+    pub debug: bool,
 }
 
 impl<'a> Input<'a> {
@@ -45,7 +47,7 @@ impl<'a> Input<'a> {
             allocation,
             registers: &REGISTERS,
             optimize,
-            may_delay_frame: self.frame.depth() > 0,
+            may_delay_frame: self.frame.depth() > 0 && !self.frame.is_anchored(),
         }
     }
 
@@ -58,7 +60,8 @@ impl<'a> Input<'a> {
 pub(super) struct Scratch {
     assembler: Assembler,
     /// Each with the end of its four bytes.
-    relocations: Vec<(Mark, Symbol)>,
+    relocations: Vec<(Mark, Symbol, u16)>,
+    lines: Vec<(Mark, Value)>,
     sites: Vec<(Mark, SiteKind, Value)>,
     handlers: Vec<(Mark, Label)>,
     frame_steps: Vec<(Mark, u32)>,
@@ -114,28 +117,37 @@ pub(super) fn run(input: Input, layout: &Layout, scratch: &mut Scratch) -> Resul
         Emitter { input, layout, scratch, next: None, depth: 0, flags: None, flags_are_live: false, data: None };
     emitter.nodes();
     emitter.trap_stubs();
-    let Scratch { assembler, relocations, sites, handlers, frame_steps, stack_maps, .. } = scratch;
+    let Scratch { assembler, relocations, lines, sites, handlers, frame_steps, stack_maps, .. } = scratch;
     if assembler.size_bound() > LARGEST_FUNCTION {
         *scratch = Scratch::default();
         return Err(CodegenError::new(input.func, "the machine code is over 1 GiB".into()));
     }
     let (code, text_bytes) = assembler.finish(if input.optimize { 3 } else { 1 });
     let at = |mark| assembler.offset(mark);
-    let mut steps: Vec<FrameStep> =
-        frame_steps.drain(..).rev().map(|(mark, depth)| FrameStep { offset: at(mark), depth }).collect();
+    let frame = input.frame;
+    let step = |(mark, depth)| FrameStep {
+        offset: at(mark),
+        depth,
+        is_anchored: frame.is_anchored() && depth == frame.depth(),
+    };
+    let mut steps: Vec<FrameStep> = frame_steps.drain(..).rev().map(step).collect();
     steps.dedup_by_key(|step| step.offset);
     steps.reverse();
     let site = |(mark, kind, origin)| Site { offset: at(mark), kind, position: input.func.position(origin) };
+    let relocation = |(end, symbol, kind)| Relocation { offset: at(end) - 4, symbol, kind, addend: -4 };
     let handler = |(mark, landing)| Handler { return_address: at(mark), landing: assembler.label_offset(landing) };
     Ok(CompiledFunction {
         code,
         text_bytes,
         align: assembler.alignment(),
         popped_bytes: input.frame.popped_bytes,
-        relocations: relocations.drain(..).map(|(end, symbol)| Relocation { offset: at(end) - 4, symbol }).collect(),
+        relocations: relocations.drain(..).map(relocation).collect(),
         sites: sites.drain(..).map(site).collect(),
         handlers: handlers.drain(..).map(handler).collect(),
         frame_steps: steps,
+        saves: frame.saves(),
+        lines: lines.drain(..).map(|(mark, origin)| (at(mark), input.func.position(origin))).collect(),
+        slot_depths: if input.debug { frame.slot_depths() } else { Vec::new() },
         stack_maps: stack_maps.drain(..).map(|(mark, slots)| StackMap { return_address: at(mark), slots }).collect(),
         inlined: input.func.inlined.clone(),
     })
@@ -161,6 +173,19 @@ impl Emitter<'_> {
     #[inline]
     fn site(&mut self, kind: SiteKind, origin: Value) {
         self.scratch.sites.push((self.scratch.assembler.mark(), kind, origin));
+    }
+
+    /// Makes the last four bytes the distance from their end to a symbol.
+    fn relocate(&mut self, symbol: Symbol, kind: u16) {
+        self.scratch.relocations.push((self.scratch.assembler.mark(), symbol, kind));
+    }
+
+    #[inline]
+    fn note_line(&mut self, inst: usize) {
+        let detail = &self.input.details[inst];
+        if self.input.debug && detail.action != Action::Arrive {
+            self.scratch.lines.push((self.scratch.assembler.mark(), detail.origin));
+        }
     }
 
     fn nodes(&mut self) {
@@ -211,6 +236,7 @@ impl Emitter<'_> {
         let mut edits = allocation.edits_from(insts.start).iter().peekable();
         for inst in insts.clone() {
             self.flags_are_live = details[inst].reads_flags();
+            self.note_line(inst);
             while let Some((_, step)) = edits.next_if(|edit| edit.0 as usize == inst) {
                 self.step(step);
             }
@@ -329,6 +355,7 @@ impl Emitter<'_> {
         while let Some((label, inst, depth)) = self.scratch.trap_stubs.pop() {
             self.scratch.assembler.bind(label);
             self.set_depth(depth);
+            self.note_line(inst);
             self.trap(&self.input.details[inst]);
         }
     }

@@ -4,9 +4,10 @@ use aloop_ir::{Op, Type, Value};
 
 use super::Emitter;
 use crate::machine::{Location, Move, Reg, class};
-use crate::x64::abi::{CONTEXT, RSP, SCRATCH, is_xmm};
+use crate::x64::abi::{CONTEXT, SCRATCH, is_xmm};
 use crate::x64::encode::{Instruction, Rm};
 use crate::x64::forms::Form;
+use crate::x64::platform::PC32;
 
 /// The forms that load and store a type in a vector register. Every slot has at least 8 bytes.
 fn vector_forms(ty: Type) -> (Form, Form) {
@@ -29,7 +30,7 @@ impl Emitter<'_> {
     pub(super) fn rm(&mut self, location: Location) -> Rm {
         match location {
             Location::Reg(reg) => Rm::Reg(reg),
-            Location::Slot(slot) => Rm::at(RSP, (self.input.frame.spills_at + slot) as i32),
+            Location::Slot(slot) => Rm::at(self.input.frame.base, (self.input.frame.spills_at + slot) as i32),
             Location::Constant(constant) => {
                 self.data = Some(self.scratch.assembler.constant(self.constant_bits(constant)));
                 Rm::Relative
@@ -93,11 +94,11 @@ impl Emitter<'_> {
             Op::Context => Instruction::new(Form::Mov, true, to, Rm::Reg(CONTEXT)),
             Op::SlotAddress => {
                 let offset = frame.slots_at + frame.slot_offsets[inst.slot().0 as usize];
-                Instruction::new(Form::Lea, true, to, Rm::at(RSP, offset as i32))
+                Instruction::new(Form::Lea, true, to, Rm::at(frame.base, offset as i32))
             }
             Op::SymbolAddress => {
                 self.put(Instruction::new(Form::Lea, true, to, Rm::Relative));
-                return self.scratch.relocations.push((self.scratch.assembler.mark(), inst.symbol()));
+                return self.relocate(inst.symbol(), PC32);
             }
             _ => match self.constant_bits(constant) {
                 0 if is_xmm(to) => with_itself(Form::Xorps),

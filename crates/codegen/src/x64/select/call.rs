@@ -54,7 +54,7 @@ impl Host<'_> {
             let Passed::Register(reg) = place else { continue };
             let mut vreg = self.out.demand(self.func, value);
             // C leaves the upper half of an i32's register undefined.
-            if convention == Convention::C && self.func.ty(value) == Type::I32 {
+            if convention != Convention::Internal && self.func.ty(value) == Type::I32 {
                 vreg = self.out.temporary(Type::I64);
                 unclean.push((value, Input::Temporary(vreg, Type::I32)));
             }
@@ -94,7 +94,10 @@ impl Host<'_> {
     pub(super) fn call(&mut self, block: Block, index: usize) {
         let (op, site) = (self.func[self.root].op, self.func.call_site(self.root));
         let (count, convention) = (site.signature.params.len(), site.signature.convention);
-        let extras = [(site.switches_context, abi::NEXT_CONTEXT), (site.callee == Callee::Indirect, abi::CALLEE)];
+        let extras = [
+            (site.switches_context, abi::NEXT_CONTEXT),
+            (site.callee == Callee::Indirect, abi::callee_register(convention)),
+        ];
         let stack_bytes = abi::call_bytes(&site.signature);
         self.needs.outgoing_bytes = self.needs.outgoing_bytes.max(stack_bytes);
         self.needs.calls |= op != Op::TailCall;

@@ -5,8 +5,10 @@ use aloop_ir::{Inst, Op, Type, Value};
 use super::address::Memory;
 use super::operands::Last;
 use super::{Host, Input};
+use crate::machine::{Operand, Place, Role};
+use crate::x64::abi::{Clobbers, RAX};
 use crate::x64::forms::Form;
-use crate::x64::inst::{Action, Detail};
+use crate::x64::inst::{Action, Base, Detail};
 
 impl Host<'_> {
     pub(super) fn load(&mut self, inst: Inst) {
@@ -71,6 +73,40 @@ impl Host<'_> {
             _ => Form::MovTo,
         };
         self.assemble(Detail { form, ..detail }, &[value], Last::Memory(memory));
+    }
+
+    pub(super) fn atomic(&mut self, inst: Inst) {
+        let first = self.out.code.operands.len();
+        let old = self.out.temporary(if inst.ty == Type::I32 { Type::I32 } else { Type::I64 });
+        self.operand(Operand::fixed(old, Role::Def, RAX));
+        for (index, &arg) in inst.args().iter().enumerate() {
+            let vreg = self.register(Input::Shared(arg));
+            self.operand(match (inst.op, index) {
+                (Op::AtomicCas, 1) => Operand::fixed(vreg, Role::Use, RAX),
+                _ => Operand::new(vreg, Role::LateUse, Place::Register),
+            });
+        }
+        self.out.push(first, Clobbers::RaxAndRdx as u8, false, self.detail(Action::Atomic));
+        self.define(self.root, Input::Temporary(old, inst.ty));
+    }
+
+    /// An address on the stack, or in the thread's data.
+    pub(super) fn special_address(&mut self, inst: Inst) {
+        if inst.op == Op::ArgumentsAddress {
+            let detail = Detail { form: Form::Lea, wide: true, ..self.detail(Action::Form) };
+            let address = self.assemble(detail, &[], Last::Memory(self.stack_memory(Base::Incoming, 0)));
+            return self.define(self.root, address);
+        }
+        let (first, address) = (self.out.code.operands.len(), self.out.temporary(Type::I64));
+        self.operand(Operand::new(address, Role::Def, Place::Register));
+        if inst.op == Op::StackAllocate {
+            let size = self.register(Input::Shared(inst.arg(0)));
+            self.operand(Operand { tied: true, ..Operand::new(size, Role::Use, Place::Anywhere) });
+            self.needs.allocates = true;
+        }
+        let action = if inst.op == Op::StackAllocate { Action::StackAllocate } else { Action::ThreadAddress };
+        self.push(first, self.detail(action));
+        self.define(self.root, Input::Temporary(address, Type::I64));
     }
 
     /// Selects `store(p, op(load(p), x))` as one instruction, if the store is that.

@@ -35,6 +35,7 @@ pub(crate) struct Needs {
     pub slot_bytes: u64,
     pub outgoing_bytes: u32,
     pub calls: bool,
+    pub allocates: bool,
     pub saves_context: bool,
 }
 
@@ -116,6 +117,8 @@ impl Host<'_> {
             op if op.is_load() => self.load(inst),
             op if op.is_store() => self.store(inst),
             op if op.is_call() => self.call(block, index),
+            op if op.is_atomic() => self.atomic(inst),
+            Op::StackAllocate | Op::ThreadAddress | Op::ArgumentsAddress => self.special_address(inst),
             Op::Result | Op::Caught => {}
             Op::Return => self.ret(),
             Op::Jump => self.push(first, self.detail(Action::Jump)),

@@ -7,18 +7,16 @@ use std::thread;
 
 use aloop_ir::Timings;
 
-use crate::error::Result;
-
 /// Less of a module than this does not repay a thread.
 const BYTES_PER_THREAD: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Workers {
+pub struct Workers {
     count: usize,
 }
 
 impl Workers {
-    pub(crate) fn new(jobs: Option<NonZeroUsize>, module_bytes: usize) -> Self {
+    pub fn new(jobs: Option<NonZeroUsize>, module_bytes: usize) -> Self {
         let count = match module_bytes / BYTES_PER_THREAD {
             0 | 1 => 1,
             useful => jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, |jobs| useful.min(jobs.get())),
@@ -27,20 +25,20 @@ impl Workers {
     }
 
     /// A state for each thread.
-    pub(crate) fn states<S>(self, new: impl Fn() -> S) -> Vec<S> {
+    pub fn states<S>(self, new: impl Fn() -> S) -> Vec<S> {
         std::iter::repeat_with(new).take(self.count).collect()
     }
 }
 
 /// Does `work` for each index below `count`, on a thread for each state. It gives the results in order, or the error
 /// with the least index. The largest items go first, so that no thread is left alone with one at the end.
-pub(crate) fn map_in_parallel<S: Send, T: Send>(
+pub fn map_in_parallel<S: Send, T: Send, E: Send>(
     states: &mut [S],
     count: usize,
     size: impl Fn(usize) -> usize,
     timings: &mut Timings,
-    work: impl Fn(&mut S, usize, &mut Timings) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
+    work: impl Fn(&mut S, usize, &mut Timings) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
     let mut order: Vec<usize> = (0..count).collect();
     order.sort_by_cached_key(|&index| Reverse(size(index)));
     let (next, first_error) = (AtomicUsize::new(0), AtomicUsize::new(count));

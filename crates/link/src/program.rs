@@ -1,0 +1,85 @@
+//! A compiled module before it has addresses: what objects, executables and the JIT are all made from.
+
+use aloop_codegen::{CompiledFunction, Cpu};
+use aloop_ir::{Data, NamedSlot, Place, Position, Storage, Symbol, Table};
+
+#[derive(Debug)]
+pub struct Program {
+    pub cpu: Cpu,
+    pub items: Table<Symbol, Item>,
+    /// What the offsets of positions stand for, from offset 1 on.
+    pub places: Vec<Place>,
+    /// Whether to write lines and variables for a debugger.
+    pub debug: bool,
+}
+
+#[derive(Debug)]
+pub struct Item {
+    pub name: String,
+    pub is_exported: bool,
+    pub contents: Contents,
+}
+
+/// Code refers only to what the program defines. Data may also point to imports.
+#[derive(Debug)]
+pub enum Contents {
+    Code(Box<CompiledFunction>, Vec<NamedSlot>),
+    Data(Data),
+    Import,
+    Unused,
+}
+
+/// Why a program could not be linked.
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("the code and data are too large for the target's instructions to reach across")]
+    TooLarge,
+    #[error("the import {0:?} is not defined")]
+    Undefined(String),
+    #[error("the system refused memory for the code: {0}")]
+    Memory(#[from] std::io::Error),
+}
+
+impl Item {
+    pub(crate) fn code(&self) -> Option<&CompiledFunction> {
+        if let Contents::Code(code, _) = &self.contents { Some(code) } else { None }
+    }
+
+    pub(crate) fn is_thread_local(&self) -> bool {
+        matches!(self.contents, Contents::Data(Data { storage: Storage::ThreadLocal, .. }))
+    }
+
+    /// Whether the dynamic loader chooses its address. A program may move exported data into its own file.
+    #[cfg(feature = "files")]
+    pub(crate) fn is_bound_late(&self) -> bool {
+        match self.contents {
+            Contents::Data(_) => self.is_exported && !self.is_thread_local(),
+            _ => matches!(self.contents, Contents::Import),
+        }
+    }
+}
+
+impl Program {
+    pub fn place(&self, position: Position) -> Option<&Place> {
+        self.places.get(position.offset.checked_sub(1)? as usize)
+    }
+
+    /// Drops what no export reaches.
+    pub fn drop_unused(&mut self) {
+        let mut is_used: Table<Symbol, bool> = self.items.values().iter().map(|item| item.is_exported).collect();
+        let mut pending: Vec<Symbol> = is_used.keys().filter(|&symbol| is_used[symbol]).collect();
+        while let Some(symbol) = pending.pop() {
+            let reach = |other: Symbol| {
+                if !std::mem::replace(&mut is_used[other], true) {
+                    pending.push(other);
+                }
+            };
+            match &self.items[symbol].contents {
+                Contents::Code(code, _) => code.relocations.iter().map(|it| it.symbol).for_each(reach),
+                Contents::Data(data) => data.pointers.iter().map(|it| it.symbol).for_each(reach),
+                Contents::Import | Contents::Unused => {}
+            }
+        }
+        is_used.keys().filter(|&symbol| !is_used[symbol]).for_each(|it| self.items[it].contents = Contents::Unused);
+    }
+}
