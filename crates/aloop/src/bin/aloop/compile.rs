@@ -64,15 +64,25 @@ impl Flags {
     pub fn compile(&self, source: &[u8], timings: bool) -> Result<Artifact, Error> {
         let mut options = self.options();
         options.timings = timings;
-        let bar = std::io::stderr().is_terminal().then(|| show_progress(&mut options));
-        let artifact = Artifact::compile(source, &options);
-        bar.inspect(ProgressBar::finish_and_clear);
-        let artifact = artifact?;
-        if timings {
-            print_timings(artifact.timings(), artifact.total_time());
-        }
-        Ok(artifact)
+        artifact(source, options)
     }
+}
+
+/// Compiles WebAssembly, and prints the timings if the options ask for them.
+pub fn artifact(source: &[u8], options: Options) -> Result<Artifact, Error> {
+    let timings = options.timings;
+    let artifact = with_progress(options, |options| Artifact::compile(source, options))?;
+    if timings {
+        print_timings(artifact.timings(), artifact.total_time());
+    }
+    Ok(artifact)
+}
+
+pub fn with_progress<T>(mut options: Options, compile: impl FnOnce(&Options) -> T) -> T {
+    let bar = std::io::stderr().is_terminal().then(|| show_progress(&mut options));
+    let output = compile(&options);
+    bar.inspect(ProgressBar::finish_and_clear);
+    output
 }
 
 fn show_progress(options: &mut Options) -> ProgressBar {

@@ -34,6 +34,10 @@ impl Failure {
         Self { message: Some(format!("{}: {problem}", shown(file))), code: 1 }
     }
 
+    pub fn at(file: &Path, line: impl Display, column: impl Display, problem: impl Display) -> Self {
+        Self { message: Some(format!("{}:{line}:{column}: {problem}", shown(file))), code: 1 }
+    }
+
     /// An error from compiling or running the module in `file`.
     pub fn of_module(file: &Path, error: Error) -> Self {
         match (error.kind(), error.location()) {
@@ -43,9 +47,7 @@ impl Failure {
             (ErrorKind::Trap(_) | ErrorKind::Exception | ErrorKind::Host, _) => {
                 Self { code: ABORTED, ..Self::about(file, error) }
             }
-            (_, Some(Location::Text { line, column })) => {
-                Self { message: Some(format!("{}:{line}:{column}: {}", shown(file), error.message())), code: 1 }
-            }
+            (_, Some(Location::Text { line, column })) => Self::at(file, line, column, error.message()),
             _ => Self::about(file, error),
         }
     }

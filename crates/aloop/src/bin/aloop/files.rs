@@ -23,13 +23,13 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
 }
 
 /// `-` is standard output. A device or a pipe is written in place, and a file is replaced.
-pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub fn write(path: &Path, mode: u32, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     match fs::metadata(path) {
         _ if path == "-" => buffered(io::stdout().lock(), contents),
         Ok(metadata) if !metadata.is_file() => buffered(File::create(path)?, contents),
         // A symbolic link stays one.
-        Ok(_) => replace(&fs::canonicalize(path)?, 0o666, contents),
-        Err(_) => replace(&std::path::absolute(path)?, 0o666, contents),
+        Ok(_) => replace(&fs::canonicalize(path)?, mode, contents),
+        Err(_) => replace(&std::path::absolute(path)?, mode, contents),
     }
 }
 

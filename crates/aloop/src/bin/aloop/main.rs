@@ -6,6 +6,7 @@ mod compile;
 mod failure;
 mod files;
 mod invoke;
+mod ir_input;
 mod run;
 mod wast;
 
@@ -19,7 +20,7 @@ use clap::Parser;
 enum Command {
     /// Compile a WebAssembly module and run it
     Run(run::Run),
-    /// Compile a WebAssembly module to a file
+    /// Compile a WebAssembly module or IR text to an executable or another file
     Build(build::Build),
     /// Run WebAssembly test scripts
     Wast(wast::Wast),

@@ -59,8 +59,8 @@ fn unusable_paths_are_named() {
     scratch.aloop("run folder").fails(1, &["folder: Is a directory"]);
     scratch.aloop("run huge").fails(1, &["huge:", "larger than 1 GiB"]);
     scratch.aloop("run --dir nowhere::/ folder/add.wat").fails(1, &["nowhere: No such file"]);
-    scratch.aloop("build folder/add.wat -o nowhere/add.o").fails(1, &["nowhere/add.o: No such file"]);
-    scratch.aloop("build folder/add.wat -o folder").fails(1, &["folder: Is a directory"]);
+    scratch.aloop("build folder/add.wat -o nowhere/add.o --emit obj").fails(1, &["nowhere/add.o: No such file"]);
+    scratch.aloop("build folder/add.wat -o folder --emit obj").fails(1, &["folder: Is a directory"]);
     scratch.aloop("build folder/add.wat -o ./folder/add.wat").fails(1, &["would replace the input"]);
 }
 

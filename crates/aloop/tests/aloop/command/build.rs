@@ -26,7 +26,7 @@ fn objdump_reads_the_object() {
 fn outputs_do_not_depend_on_threads() {
     let scratch = Scratch::with("chain.wat", chain());
     let [one, three] = [1, 3].map(|jobs| {
-        scratch.aloop(&format!("build chain.wat -o chain.o --jobs {jobs}")).succeeds();
+        scratch.aloop(&format!("build chain.wat -o chain.o --emit obj --jobs {jobs}")).succeeds();
         fs::read(scratch.path("chain.o")).unwrap()
     });
     assert!(one.starts_with(b"\x7fELF") && one == three);
@@ -58,4 +58,29 @@ fn a_failed_build_leaves_the_old_output() {
     scratch.write("bad.wat", "(module (func drop))");
     scratch.aloop("build bad.wat -o out").fails(1, &[]);
     assert_eq!(fs::read_to_string(scratch.path("out")).unwrap(), "old");
+}
+
+const SEVEN: &str = "aloop-ir 1\nexport fn main() -> (i32) {\n    x = add 3, 4\n    return x\n}\n";
+
+#[test]
+fn ir_text_becomes_an_executable() {
+    let scratch = Scratch::with("seven.ir", format!("\u{feff}{}", SEVEN.replace('\n', "\r\n")));
+    scratch.aloop("build seven.ir -o seven -g").succeeds();
+    assert_eq!(std::process::Command::new(scratch.path("seven")).status().unwrap().code(), Some(7));
+}
+
+#[test]
+fn mistakes_leave_no_file() {
+    let scratch = Scratch::with("seven.ir", SEVEN);
+    scratch.write("broken.ir", SEVEN.replace("add", "plus"));
+    scratch.write("latin1.ir", [SEVEN.as_bytes(), b"// caf\xe9"].concat());
+    scratch.write("library.ir", SEVEN.replace("main", "seven"));
+    scratch.aloop("build broken.ir -o out").fails(1, &["broken.ir:3:9: ", "plus"]);
+    scratch.aloop("build latin1.ir -o out").fails(1, &["latin1.ir:6:7: ", "UTF-8"]);
+    scratch.aloop("build library.ir -o out").fails(1, &["library.ir: ", "\"main\""]);
+    scratch.aloop("build seven.ir -o out --target mips-linux").fails(2, &["unknown target", "aarch64-linux"]);
+    scratch.aloop("build seven.ir -o out --target arm64-linux --cpu x86-64-v2").fails(1, &["not a CPU of aarch64"]);
+    scratch.aloop("build seven.ir -o nowhere/out").fails(1, &["nowhere/out: No such file"]);
+    scratch.aloop("build seven.ir -o /dev/full").fails(1, &["/dev/full: No space"]);
+    assert_eq!(fs::read_dir(scratch.path(".")).unwrap().count(), 4);
 }
