@@ -126,6 +126,6 @@ impl Placer {
 }
 
 /// A value cut into integers of eight bytes, and a shorter last one.
-pub(crate) fn words(size: u32) -> impl Iterator<Item = Piece> {
+pub fn words(size: u32) -> impl Iterator<Item = Piece> {
     (0..size).step_by(8).map(move |offset| Piece { offset, bytes: (size - offset).min(8), ty: Type::I64 })
 }
