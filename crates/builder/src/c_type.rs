@@ -128,7 +128,9 @@ impl CType {
         let (bytes, ty) = match &self.0 {
             Kind::Aggregate(aggregate) => return aggregate.shape.clone(),
             Kind::Int128 => (16, Type::I64),
-            Kind::Scalar(ty, load) => (load.narrow_bytes().unwrap_or(ty.bytes()), if ty.is_int() { Type::I64 } else { *ty }),
+            Kind::Scalar(ty, load) => {
+                (load.narrow_bytes().unwrap_or(ty.bytes()), if ty.is_int() { Type::I64 } else { *ty })
+            }
         };
         Shape { size: bytes, align: bytes, scalars: [Piece { offset: 0, bytes, ty }].into_iter().collect() }
     }

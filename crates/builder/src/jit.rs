@@ -2,9 +2,8 @@
 
 use std::ptr;
 
-use aloop_codegen::SiteKind;
 use aloop_ir::{Symbol, Table};
-use aloop_link::{Contents, LoadedProgram};
+use aloop_link::LoadedProgram;
 
 use crate::ItemId;
 
@@ -37,20 +36,17 @@ impl Jit {
     /// It gives nothing for an import, or for an item of another module.
     pub fn address(&self, item: impl Into<ItemId>) -> Option<*const ()> {
         let ItemId { symbol, owner } = item.into();
-        self.loaded.address(symbol).filter(|_| self.owners.get(symbol) == Some(&owner)).map(ptr::with_exposed_provenance)
+        self.loaded
+            .address(symbol)
+            .filter(|_| self.owners.get(symbol) == Some(&owner))
+            .map(ptr::with_exposed_provenance)
     }
 
     /// What it means that the instruction at `address` raised a signal, if it is one that traps. It allocates nothing
     /// and takes no lock, so a signal handler may ask.
     pub fn trap_at(&self, address: *const ()) -> Option<TrapSite<'_>> {
-        let (program, (symbol, offset)) = (&self.loaded.program, self.loaded.locate(address.addr())?);
-        let Contents::Code(code, _) = &program.items[symbol].contents else { return None };
-        code.sites.iter().filter(|site| site.offset == offset).find_map(|site| {
-            let SiteKind::Trap(cause) = site.kind else { return None };
-            let source = site.position.inlined.checked_sub(1).map_or(symbol, |index| code.inlined[index as usize].callee);
-            let position = program.place(site.position).map(|place| (&*place.file, place.line, place.column));
-            Some(TrapSite { cause: cause.name(), function: &program.items[source].name, position })
-        })
+        let (cause, function, place) = self.loaded.trap_at(address.addr())?;
+        Some(TrapSite { cause: cause.name(), function, position: place.map(|it| (&*it.file, it.line, it.column)) })
     }
 }
 

@@ -135,7 +135,12 @@ pub(crate) struct Declaration {
 impl Module {
     /// An empty module. For JIT code, the target is [`Target::host`].
     pub fn new(target: Target) -> Self {
-        Self { ir: aloop_ir::Module::default(), target, declarations: Table::default(), positions: FxHashMap::default() }
+        Self {
+            ir: aloop_ir::Module::default(),
+            target,
+            declarations: Table::default(),
+            positions: FxHashMap::default(),
+        }
     }
 
     /// Reads IR text. `file` names it in errors, and for a debugger if the text states no source of its own.
@@ -156,9 +161,19 @@ impl Module {
         self.target
     }
 
-    fn declare(&mut self, name: &str, linkage: Linkage, definition: Definition, signature: Option<Signature>) -> ItemId {
+    fn declare(
+        &mut self,
+        name: &str,
+        linkage: Linkage,
+        definition: Definition,
+        signature: Option<Signature>,
+    ) -> ItemId {
         let (owner, awaits_definition) = (new_owner(), linkage != Linkage::Import);
-        self.ir.items.push(aloop_ir::Item { name: name.to_owned(), is_exported: linkage == Linkage::Export, definition });
+        self.ir.items.push(aloop_ir::Item {
+            name: name.to_owned(),
+            is_exported: linkage == Linkage::Export,
+            definition,
+        });
         ItemId { symbol: self.declarations.push(Declaration { owner, signature, awaits_definition }), owner }
     }
 
@@ -179,7 +194,12 @@ impl Module {
         // An import of thread-local data stays marked as such, so that compiling can refuse it.
         let is_imported = linkage == Linkage::Import && storage != Storage::ThreadLocal;
         let linkage = if linkage == Linkage::Import && !is_imported { Linkage::Local } else { linkage };
-        DataId(self.declare(name, linkage, if is_imported { Definition::ImportedData } else { Definition::Data(empty) }, None))
+        DataId(self.declare(
+            name,
+            linkage,
+            if is_imported { Definition::ImportedData } else { Definition::Data(empty) },
+            None,
+        ))
     }
 
     /// The first function with this name. It takes time in proportion to the number of items.
@@ -193,7 +213,8 @@ impl Module {
     }
 
     fn find(&self, name: &str, is_function: bool) -> Option<ItemId> {
-        let (symbol, _) = self.ir.items.iter().find(|(_, it)| it.name == name && it.signature().is_some() == is_function)?;
+        let (symbol, _) =
+            self.ir.items.iter().find(|(_, it)| it.name == name && it.signature().is_some() == is_function)?;
         Some(ItemId { symbol, owner: self.declarations[symbol].owner })
     }
 
@@ -219,7 +240,9 @@ impl Module {
         let pointers: Result<Vec<_>, String> = pointers.into_iter().map(pointer).collect();
         let mut pointers = pointers.map_err(|reason| Error::new(reason).in_item(&self.ir.items[symbol].name))?;
         pointers.sort_by_key(|pointer| pointer.offset);
-        let Definition::Data(data) = &mut self.ir.items[symbol].definition else { unreachable!("the handle is for data") };
+        let Definition::Data(data) = &mut self.ir.items[symbol].definition else {
+            unreachable!("the handle is for data")
+        };
         *data = aloop_ir::Data { storage: data.storage, align, size, bytes, pointers };
         self.declarations[symbol].awaits_definition = false;
         Ok(())
@@ -233,7 +256,8 @@ impl Module {
 
     pub(crate) fn position(&mut self, file: &str, line: u32, column: u32) -> Position {
         let places = &mut self.ir.places;
-        let file = places.last().filter(|last| *last.file == *file).map_or_else(|| Arc::from(file), |last| last.file.clone());
+        let file =
+            places.last().filter(|last| *last.file == *file).map_or_else(|| Arc::from(file), |last| last.file.clone());
         *self.positions.entry(Place { file, line, column }).or_insert_with_key(|place| {
             places.push(place.clone());
             Position::at(places.len() as u32)

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use aloop_codegen::{Cpu, Target};
-use aloop_opt::Costs;
+use aloop_opt::{Costs, Optimizer};
 
 use crate::error::{Error, Result};
 
@@ -37,7 +37,7 @@ pub struct Options {
     /// Whether to check the IR after each pass, and each register allocation. It is several times slower.
     pub verify: bool,
     /// Whether the builder's files and JIT code describe their source lines and named variables to a debugger. Each
-    /// such variable then costs a store whenever it is set.
+    /// such variable then costs a store whenever it is set, and no call is inlined.
     pub debug: bool,
     /// Called after each function.
     pub progress: Option<Progress>,
@@ -45,6 +45,8 @@ pub struct Options {
     pub timings: bool,
     #[doc(hidden)]
     pub bisect: aloop_opt::Bisect,
+    #[doc(hidden)]
+    pub watch: Option<Arc<aloop_opt::Watch>>,
 }
 
 #[doc(hidden)]
@@ -53,27 +55,31 @@ impl Options {
     pub fn cpu_for(&self, target: Target) -> Result<Cpu> {
         let cpu = self.cpu.or_else(|| Cpu::host().filter(|host| host.target() == target)).or(target.baseline());
         let cpu = cpu.ok_or_else(|| Error::new(format!("code for {target} cannot run on a processor")))?;
-        if cpu.target() == target {
-            Ok(cpu)
-        } else {
-            Err(Error::new(format!("{} is not a CPU of {target}", cpu.name())))
+        if cpu.target() != target {
+            return Err(Error::new(format!("{} is not a CPU of {target}", cpu.name())));
         }
+        let feature = target.name().split('-').next().unwrap_or_default();
+        Some(cpu)
+            .filter(|cpu| cpu.has_backend())
+            .ok_or_else(|| Error::new(format!("{target} needs the Cargo feature {feature:?}")))
     }
 
     /// The instructions for this machine, unless others are chosen.
     pub fn cpu_or_host(&self) -> Result<Cpu> {
         let names = || Cpu::ALL.iter().map(|cpu| cpu.name()).collect::<Vec<_>>().join(", ");
         let lacking = || Error::new(format!("this machine is not Linux on one of {}", names()));
-        self.cpu.or_else(Cpu::host).ok_or_else(lacking)
+        self.cpu_for(self.cpu.or_else(Cpu::host).ok_or_else(lacking)?.target())
     }
 
     pub fn optimizes(&self) -> bool {
         self.opt_level != OptLevel::O0
     }
 
-    pub fn for_optimizer(&self, target: Target) -> aloop_opt::Options {
+    pub fn optimizer(&self, target: Target) -> Optimizer {
         let level = if self.optimizes() { aloop_opt::Level::O2 } else { aloop_opt::Level::O0 };
-        aloop_opt::Options { level, verify: self.verify, bisect: self.bisect.clone(), costs: costs(target) }
+        let options =
+            aloop_opt::Options { level, verify: self.verify, bisect: self.bisect.clone(), costs: costs(target) };
+        Optimizer::new(options).watched(self.watch.clone())
     }
 
     pub fn for_backend(&self) -> aloop_codegen::Options {
@@ -84,6 +90,7 @@ impl Options {
 fn costs(target: Target) -> Costs {
     match target {
         Target::Aarch64Linux => Costs { int_registers: 26, float_registers: 30, ..Costs::default() },
+        Target::Wasm32Wasip1 => Costs { machine_idioms: false, ..Costs::default() },
         _ => Costs::default(),
     }
 }

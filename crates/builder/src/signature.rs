@@ -103,7 +103,8 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn new(c: &CSignature, more: &[CType], target: Target) -> Result<Self, String> {
-        let unsupported = || format!("{target} has no C convention for structs, 128-bit integers or variadic functions");
+        let unsupported =
+            || format!("{target} has no C convention for structs, 128-bit integers or variadic functions");
         let rules = &target.baseline().ok_or_else(unsupported)?.architecture().c;
         if c.params.iter().chain(more).chain(&c.result).any(|ty| ty.size() > MAX_COPIED_BYTES) {
             return Err("a type of over 16 MiB cannot be passed by value".into());
@@ -148,7 +149,8 @@ impl Plan {
     /// What a variadic function takes: the extra register if it is used, and then every argument register.
     pub(crate) fn with_all_registers(&self) -> Arc<aloop_ir::Signature> {
         let [integers, vectors] = self.rules.registers.map(|count| count as usize);
-        let params = [vec![aloop_ir::Type::I64; self.starts[0] + integers], vec![aloop_ir::Type::V128; vectors]].concat();
+        let params =
+            [vec![aloop_ir::Type::I64; self.starts[0] + integers], vec![aloop_ir::Type::V128; vectors]].concat();
         Arc::new(aloop_ir::Signature { params, ..(*self.signature).clone() })
     }
 }

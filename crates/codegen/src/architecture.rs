@@ -2,12 +2,18 @@
 
 use aloop_ir::Symbol;
 
-use crate::{CompiledFunction, Cpu, Target, c_abi};
+use crate::pipeline::Compile;
+use crate::{CompiledFunction, Cpu, Linux, Target, c_abi};
 
 #[derive(Debug)]
 pub struct Architecture {
     pub target: Target,
     pub(crate) runs_here: fn(Cpu) -> bool,
+    /// Nothing if its Cargo feature left it out.
+    pub(crate) backend: Option<fn() -> Box<dyn Compile>>,
+    /// The instructions of code that starts at an address.
+    #[cfg(feature = "listing")]
+    pub disassemble: fn(&[u8], u64) -> Vec<Line>,
     pub elf_machine: u16,
     /// Fills the gaps between functions, and traps if it is run.
     pub padding: u8,
@@ -27,8 +33,7 @@ pub struct Architecture {
     /// that the kernel gave, and the function that the dynamic loader wants run at exit.
     pub entry: fn(Symbol) -> CompiledFunction,
     pub dynamic_loader: &'static str,
-    /// The number of the system call that ends all threads.
-    pub exit_call: i64,
+    pub linux: Linux,
     pub c: c_abi::Rules,
 }
 
@@ -42,4 +47,21 @@ pub struct RelocationKinds {
     /// For the dynamic loader: an address in the file itself, and a distance from the thread pointer.
     pub own_address: u32,
     pub thread_offset: u32,
+}
+
+/// An instruction, for people to read.
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub address: u64,
+    pub text: String,
+    pub reference: Option<Reference>,
+}
+
+/// An address that an instruction refers to.
+#[derive(Clone, Copy, Debug)]
+pub enum Reference {
+    /// Its name completes the text.
+    Operand(u64),
+    /// The text has it only as a distance.
+    Remark(u64),
 }

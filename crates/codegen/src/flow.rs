@@ -56,7 +56,7 @@ pub(crate) struct Flow {
     /// The edges into each block, in order of their sources.
     pub incoming: Groups<usize, u32>,
     pub loops: Loops,
-    cfg: Cfg,
+    pub cfg: Cfg,
 }
 
 impl Flow {

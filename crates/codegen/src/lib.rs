@@ -3,18 +3,26 @@
 mod architecture;
 mod arm64;
 pub mod c_abi;
+mod conventions;
+mod emission;
 mod flow;
+mod frame;
 mod layout;
+mod linux;
 mod machine;
 mod output;
+mod pipeline;
 mod regalloc;
 mod selection;
 mod target;
+#[cfg(feature = "wasm-output")]
+pub mod wasm;
 mod x64;
 
 use aloop_ir::{Access, Function, Inst, Op, Region, Timings};
 
-pub use architecture::{Architecture, RelocationKinds};
+pub use architecture::{Architecture, Line, Reference, RelocationKinds};
+pub use linux::{Linux, Stub};
 pub use output::{CompiledFunction, FrameStep, Handler, Relocation, Save, Site, SiteKind, StackMap};
 pub use target::{Cpu, Target, UnknownTarget};
 
@@ -47,21 +55,19 @@ pub struct Options {
 pub struct Backend {
     cpu: Cpu,
     options: Options,
-    x64: x64::Backend,
+    pipeline: Box<dyn pipeline::Compile>,
 }
 
 impl Backend {
+    /// The CPU must [have a back end](Cpu::has_backend).
     pub fn new(cpu: Cpu, options: Options) -> Self {
-        Self { cpu, options, x64: x64::Backend::default() }
+        Self { cpu, options, pipeline: cpu.architecture().backend.expect("the back end was built")() }
     }
 
     /// Compiles a valid function. It may gain constants.
     pub fn compile(&mut self, func: &mut Function, timings: &mut Timings) -> Result<CompiledFunction, CodegenError> {
         store_variables(func);
-        match self.cpu {
-            Cpu::X86_64V2 | Cpu::X86_64V3 => self.x64.compile(func, self.cpu, self.options, timings),
-            Cpu::Armv8 => Err(CodegenError::new(func, "there is no back end for armv8".into())),
-        }
+        self.pipeline.compile(func, self.cpu, self.options, timings)
     }
 }
 

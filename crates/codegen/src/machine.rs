@@ -156,8 +156,22 @@ pub(crate) struct Registers {
     /// By [`class`].
     pub allocatable: [RegSet; 2],
     pub callee_saved: RegSet,
-    /// The sets that [`MachineInst::clobbers`] chooses from. The first is empty.
+    /// How many low bytes of a callee-saved register a call preserves.
+    pub preserved_bytes: u32,
+    /// The sets that [`MachineInst::clobbers`] chooses from: the empty one, the two named here, then a target's own.
     pub clobber_sets: &'static [RegSet],
+}
+
+pub(crate) const CLOBBERS_CALLER_SAVED: u8 = 1;
+/// A throw restores no register.
+pub(crate) const CLOBBERS_EVERYTHING: u8 = 2;
+
+impl Registers {
+    /// Whether a value outlives a call only in its slot: a collector may move it, or no register keeps all of it.
+    #[inline]
+    pub fn needs_slot_at_calls(&self, ty: Type) -> bool {
+        ty == Type::Ref || ty.bytes() > self.preserved_bytes
+    }
 }
 
 handle! {

@@ -21,6 +21,9 @@ pub struct CompiledFunction {
     pub align: u32,
     /// The bytes of stack arguments that the function removes as it returns.
     pub popped_bytes: u32,
+    /// How far below the stack pointer on entry the return address lies, whenever the frame is at least that deep.
+    /// At any other time, it is in [`Architecture::return_register`](crate::Architecture::return_register).
+    pub return_depth: Option<u32>,
     pub relocations: Vec<Relocation>,
     pub sites: Vec<Site>,
     pub handlers: Vec<Handler>,
@@ -79,12 +82,14 @@ pub struct Handler {
 pub struct FrameStep {
     pub offset: u32,
     pub depth: u32,
+    /// How many of the function's [`Save`]s, from the first, are in the frame.
+    pub saved: u8,
     /// The function moves the stack pointer as it likes, so `depth` is that of the anchor register.
     pub is_anchored: bool,
 }
 
 /// A register, by its DWARF number, whose value on entry lies `depth` bytes below the stack pointer on entry. It is
-/// there whenever the frame is at least that deep, and in the register itself otherwise.
+/// there while [`FrameStep::saved`] counts it, and in the register itself otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Save {
     pub register: u16,

@@ -117,6 +117,12 @@ impl Cpu {
         cfg!(target_os = "linux") && (self.architecture().runs_here)(self)
     }
 
+    /// Whether its target's Cargo feature is on, or that is this machine's.
+    #[doc(hidden)]
+    pub fn has_backend(self) -> bool {
+        self.architecture().backend.is_some()
+    }
+
     /// Whether `vfma` can be compiled.
     #[doc(hidden)]
     pub fn has_fma(self) -> bool {

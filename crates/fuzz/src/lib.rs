@@ -7,6 +7,7 @@ mod reduce;
 mod settings;
 mod smith;
 mod structured;
+mod wasm_target;
 mod wasmtime;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,6 +17,7 @@ use aloop_testkit::{Features, Program};
 
 pub use native::Native;
 pub use settings::Setting;
+pub use wasm_target::check_wasm_target;
 pub use wasmtime::Wasmtime;
 
 /// A source of random programs.
@@ -47,10 +49,18 @@ impl Generator {
 }
 
 /// Runs a program in every way, and reduces it if they disagree. `text` is either a module with no imports, or IR
-/// whose first function is called with the memory of a [`Program`]. Only a module goes to Wasmtime.
+/// whose first function is called with the memory of a [`Program`]. Wasmtime also judges the WebAssembly
+/// that aloop makes of either.
 pub fn check(text: &str, wasmtime: Option<&mut Wasmtime>) -> Result<Calls, Finding> {
     match parse_ir(text) {
-        Some(Ok(functions)) => native::check_and_reduce(Program::new(functions, 0)),
+        Some(Ok(functions)) => {
+            let program = Program::new(functions, 0);
+            let mut calls = native::check_and_reduce(program.clone())?;
+            if let Some(wasmtime) = wasmtime {
+                calls += check_wasm_target(program, wasmtime)?;
+            }
+            Ok(calls)
+        }
         Some(Err(problem)) => Err(Finding { problem, program: text.into() }),
         None => modules::check_and_reduce(text, wasmtime),
     }

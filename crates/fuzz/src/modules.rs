@@ -7,6 +7,7 @@ use aloop_testkit::interesting_bits;
 use aloop_wasm::{Error, ErrorKind, Extern, Imports, Instance, Module, OptLevel, Options, Store, Trap, ValType, Value};
 use fastrand::Rng;
 
+use crate::wasm_target::{LEVELS, wasm_options};
 use crate::{Calls, Finding, Setting, Wasmtime, without_panic};
 
 /// The instructions that the interpreter runs in one call before it gives up.
@@ -24,7 +25,8 @@ pub(crate) struct Step {
 enum Engine {
     Interpreter,
     Native(Setting),
-    Wasmtime,
+    /// It runs the module as it is, or as aloop rewrites it at some level.
+    Wasmtime(Option<OptLevel>),
 }
 
 /// A module with no imports, what to do with it, and what the interpreter saw: a line for instantiating, and one for
@@ -64,8 +66,9 @@ impl<'a> Case<'a> {
                 let module = Module::with_options(self.text, &setting.options()).map_err(|error| error.to_string())?;
                 Ok(observe(&module, &self.steps, None))
             })?,
-            (Engine::Wasmtime, Some(wasmtime)) => {
-                wasmtime.observe(self.text, &self.steps).map_err(|it| it.to_string())?
+            (Engine::Wasmtime(level), Some(wasmtime)) => {
+                let rewritten = level.map(|level| without_panic(|| rewrite(self.text, level))).transpose()?;
+                wasmtime.observe(rewritten.as_deref().unwrap_or(self.text), &self.steps).map_err(|it| it.to_string())?
             }
             _ => return Ok(()),
         };
@@ -76,6 +79,11 @@ impl<'a> Case<'a> {
         let step = step.map_or("instantiating".into(), |Step { name, args }| format!("{name:?} {args:?}"));
         Err(format!("{step} gives {}, but {} in the interpreter", actual[line], self.expected[line]))
     }
+}
+
+fn rewrite(text: &str, level: OptLevel) -> Result<String, String> {
+    let rewritten = aloop_wasm::rewrite(text.as_bytes(), &wasm_options(level)).map_err(|error| error.to_string())?;
+    wasmprinter::print_bytes(rewritten.binary).map_err(|error| error.to_string())
 }
 
 fn unoptimized() -> Options {
@@ -133,6 +141,9 @@ fn argument(ty: ValType, random: &mut Rng) -> Value {
     }
 }
 
+/// On arm64, a store that crosses a memory's end may write the bytes inside before it traps. Every engine clears them.
+pub(crate) const TORN_BYTES: usize = if cfg!(target_arch = "aarch64") { 15 } else { 0 };
+
 /// Interprets the module if its IR is given. The lines are spelled as in `oracle.py`.
 fn observe(module: &Module, steps: &[Step], ir: Option<&[Function]>) -> Vec<String> {
     let mut store = Store::new();
@@ -160,6 +171,13 @@ fn observe(module: &Module, steps: &[Step], ir: Option<&[Function]>) -> Vec<Stri
             }
             _ => unreachable!("the plan names no other export"),
         });
+        if lines.last() == Some(&format!("{:?}", Trap::MemoryOutOfBounds)) {
+            for step in steps {
+                if let Some(Extern::Memory(memory)) = instance.export(&store, &step.name) {
+                    memory.data_mut(&mut store).iter_mut().rev().take(TORN_BYTES).for_each(|byte| *byte = 0);
+                }
+            }
+        }
         if lines.last().is_some_and(|line| line == "Deadline") {
             break;
         }
@@ -189,7 +207,7 @@ fn show_failure(error: &Error) -> String {
 fn check(text: &str, engines: &[Engine], mut wasmtime: Option<&mut Wasmtime>) -> Result<Calls, (Engine, String)> {
     let mut calls = Calls::default();
     for scalars_only in [false, true] {
-        let mut engines = engines.iter().filter(|it| matches!(it, Engine::Wasmtime) == scalars_only).peekable();
+        let mut engines = engines.iter().filter(|it| matches!(it, Engine::Wasmtime(_)) == scalars_only).peekable();
         if engines.peek().is_none() {
             continue;
         }
@@ -206,8 +224,10 @@ fn check(text: &str, engines: &[Engine], mut wasmtime: Option<&mut Wasmtime>) ->
 
 /// Compares a module that has no imports with the interpreter: at each setting, and in Wasmtime if it is given.
 pub(crate) fn check_and_reduce(text: &str, mut wasmtime: Option<&mut Wasmtime>) -> Result<Calls, Finding> {
-    let engines: Vec<_> =
-        Setting::all().map(Engine::Native).chain(wasmtime.is_some().then_some(Engine::Wasmtime)).collect();
+    let mut engines: Vec<_> = Setting::all().map(Engine::Native).collect();
+    if wasmtime.is_some() {
+        engines.extend([None].into_iter().chain(LEVELS.map(Some)).map(Engine::Wasmtime));
+    }
     let (engine, mut problem) = match check(text, &engines, wasmtime.as_deref_mut()) {
         Ok(calls) => return Ok(calls),
         Err(failure) => failure,
@@ -223,7 +243,8 @@ pub(crate) fn check_and_reduce(text: &str, mut wasmtime: Option<&mut Wasmtime>) 
     let problem = match engine {
         Engine::Interpreter => format!("before any comparison: {problem}"),
         Engine::Native(setting) => format!("at {setting}: {problem}"),
-        Engine::Wasmtime => format!("in Wasmtime: {problem}"),
+        Engine::Wasmtime(None) => format!("in Wasmtime: {problem}"),
+        Engine::Wasmtime(Some(level)) => format!("rewritten at -{level:?}, in Wasmtime: {problem}"),
     };
     Err(Finding { problem, program })
 }

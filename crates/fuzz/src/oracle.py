@@ -40,6 +40,12 @@ def failure(error: Exception) -> str:
     return "Exception" if "exception" in str(error) else str(error)
 
 
+def clear_ends(store: wasmtime.Store, exports: list[Any], count: int) -> None:
+    for memory in exports:
+        if count and isinstance(memory, wasmtime.Memory) and memory.data_len(store):
+            memory.write(store, bytes(count), memory.data_len(store) - count)
+
+
 def observe(engine: wasmtime.Engine, plan: dict[str, Any]) -> Iterator[str]:
     store = wasmtime.Store(engine)
     try:
@@ -59,6 +65,8 @@ def observe(engine: wasmtime.Engine, plan: dict[str, Any]) -> Iterator[str]:
             try:
                 results = export(store, *(float(arg) if isinstance(arg, str) else arg for arg in args))
             except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
+                if failure(error) == "MemoryOutOfBounds":
+                    clear_ends(store, exports.values(), int(sys.argv[1]))
                 yield failure(error)
             else:
                 results = [] if results is None else results if isinstance(results, list) else [results]

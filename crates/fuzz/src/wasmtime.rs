@@ -17,7 +17,10 @@ impl Wasmtime {
     /// Needs `python3` with the package `wasmtime`.
     pub fn start() -> io::Result<Self> {
         let mut command = Command::new("python3");
-        command.args(["-c", include_str!("oracle.py")]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .args(["-c", include_str!("oracle.py"), &crate::modules::TORN_BYTES.to_string()])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut child = command.spawn()?;
         let answers = BufReader::new(child.stdout.take().expect("it is piped"));
         let mut wasmtime = Self { child, answers };

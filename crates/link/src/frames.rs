@@ -15,6 +15,9 @@ const CODE_BITS: u32 = 12;
 const LONG_FORM: u32 = (1 << KIND_BITS) - 1;
 const _: () = assert!(TrapCode::ALL.len() < LONG_FORM as usize);
 
+/// For a reader outside this crate: the bits of a site's kind and of its step in the code.
+pub const SITE_FORMAT: [u32; 2] = [KIND_BITS, CODE_BITS];
+
 /// What the first site of a function differs from.
 const ORIGIN: Site = Site { offset: 0, kind: SiteKind::Call, position: Position::at(0) };
 
@@ -22,6 +25,7 @@ const ORIGIN: Site = Site { offset: 0, kind: SiteKind::Call, position: Position:
 #[derive(Debug)]
 pub(crate) struct FunctionTables {
     popped_bytes: u32,
+    return_depth: Option<u32>,
     steps: Box<[(u32, u32)]>,
     handlers: Box<[(u32, u32)]>,
     /// The number of inlined calls, three words for each, then the sites.
@@ -52,9 +56,12 @@ impl FunctionTables {
             }
             last = site;
         }
+        let mut steps: Vec<_> = function.frame_steps.iter().map(|step| (step.offset, step.depth)).collect();
+        steps.dedup_by_key(|step| step.1);
         Self {
             popped_bytes: function.popped_bytes,
-            steps: function.frame_steps.iter().map(|step| (step.offset, step.depth)).collect(),
+            return_depth: function.return_depth,
+            steps: steps[..].into(),
             handlers: function.handlers.iter().map(|handler| (handler.return_address, handler.landing)).collect(),
             sites: sites[..].into(),
         }
@@ -63,38 +70,40 @@ impl FunctionTables {
 
 /// Where a function's part of each table ends.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Row {
-    popped_bytes: u32,
-    steps: usize,
-    handlers: usize,
-    sites: usize,
+pub struct Row {
+    /// How far above its place on entry the stack pointer is once the function has returned.
+    pub released_bytes: u32,
+    /// As in [`CompiledFunction`].
+    pub return_depth: Option<u32>,
+    pub steps: usize,
+    pub handlers: usize,
+    pub sites: usize,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct FrameTables {
-    rows: Vec<Row>,
-    steps: Vec<(u32, u32)>,
-    handlers: Vec<(u32, u32)>,
+pub struct FrameTables {
+    pub rows: Vec<Row>,
+    /// Offsets, each with the depth from there on.
+    pub steps: Vec<(u32, u32)>,
+    /// Return addresses and their landings.
+    pub handlers: Vec<(u32, u32)>,
     #[serde(with = "serde_bytes")]
-    sites: Vec<u8>,
+    pub sites: Vec<u8>,
 }
 
 impl FrameTables {
-    pub(crate) fn push(&mut self, function: FunctionTables) {
+    pub(crate) fn push(&mut self, function: FunctionTables, pushed_bytes: u32) {
         self.steps.extend_from_slice(&function.steps);
         self.handlers.extend_from_slice(&function.handlers);
         self.sites.extend_from_slice(&function.sites);
         let (steps, handlers, sites) = (self.steps.len(), self.handlers.len(), self.sites.len());
-        self.rows.push(Row { popped_bytes: function.popped_bytes, steps, handlers, sites });
+        let (released_bytes, return_depth) = (pushed_bytes + function.popped_bytes, function.return_depth);
+        self.rows.push(Row { released_bytes, return_depth, steps, handlers, sites });
     }
 
     fn bounds(&self, symbol: Symbol) -> (Row, Row) {
         let start = symbol.index().checked_sub(1).map_or_else(Row::default, |previous| self.rows[previous]);
         (start, self.rows[symbol.index()])
-    }
-
-    pub(crate) fn popped_bytes(&self, symbol: Symbol) -> u32 {
-        self.rows[symbol.index()].popped_bytes
     }
 
     pub(crate) fn depth(&self, symbol: Symbol, offset: u32) -> u32 {
@@ -156,15 +165,15 @@ mod tests {
             ],
             inlined: vec![InlinedCall { callee: Symbol(5), call: Position::at(12) }],
             frame_steps: vec![
-                FrameStep { offset: 1, depth: 8, is_anchored: false },
-                FrameStep { offset: 950, depth: 0, is_anchored: false },
+                FrameStep { offset: 1, depth: 8, saved: 0, is_anchored: false },
+                FrameStep { offset: 950, depth: 0, saved: 0, is_anchored: false },
             ],
             handlers: vec![Handler { return_address: 900, landing: 920 }],
             ..CompiledFunction::default()
         };
         let mut tables = FrameTables::default();
-        tables.push(FunctionTables::new(&CompiledFunction::default()));
-        tables.push(FunctionTables::new(&function));
+        tables.push(FunctionTables::new(&CompiledFunction::default()), 8);
+        tables.push(FunctionTables::new(&function), 8);
 
         let (inlined, sites) = tables.sites(Symbol(1));
         assert_eq!((inlined, sites.collect()), (function.inlined, function.sites));

@@ -48,34 +48,39 @@ pub struct Image {
     pub code: Vec<u8>,
     /// By symbol, which is also by address.
     pub extents: Vec<Extent>,
-    pub(crate) tables: FrameTables,
+    pub tables: FrameTables,
 }
 
 impl Image {
     /// Links the functions, each of which is the symbol with its index. None if they exceed [`MAX_IMAGE_BYTES`],
     /// or the reach of the target's calls.
     pub fn link(cpu: Cpu, functions: Vec<PackedFunction>) -> Option<Self> {
-        let (mut image, architecture) = (Self::default(), cpu.architecture());
-        let mut end = 0usize;
+        let mut image = Self::default();
+        image.append(cpu, functions).map(|()| image)
+    }
+
+    /// Like [`Image::link`], for the next symbols.
+    pub fn append(&mut self, cpu: Cpu, functions: Vec<PackedFunction>) -> Option<()> {
+        let (architecture, first, mut end) = (cpu.architecture(), self.extents.len(), self.code.len());
         for function in &functions {
             let start = end.next_multiple_of(function.align as usize);
             end = Some(start + function.code.len()).filter(|&end| end <= MAX_IMAGE_BYTES)?;
             let (len, text_bytes) = (function.code.len() as u32, function.text_bytes);
-            image.extents.push(Extent { start: start as u32, len, text_bytes });
+            self.extents.push(Extent { start: start as u32, len, text_bytes });
         }
-        image.code.reserve_exact(end);
-        for (function, extent) in functions.into_iter().zip(&image.extents) {
-            image.code.resize(extent.start as usize, architecture.padding);
-            image.code.extend_from_slice(&function.code);
+        self.code.reserve_exact(end - self.code.len());
+        for (function, extent) in functions.into_iter().zip(&self.extents[first..]) {
+            self.code.resize(extent.start as usize, architecture.padding);
+            self.code.extend_from_slice(&function.code);
             for relocation in &function.relocations {
                 let field = extent.start + relocation.offset;
-                let start = u64::from(image.extents[relocation.symbol.index()].start);
+                let start = u64::from(self.extents[relocation.symbol.index()].start);
                 let destination = start.wrapping_add_signed(relocation.addend.into());
-                (architecture.patch)(&mut image.code[field as usize..], relocation.kind, field.into(), destination)?;
+                (architecture.patch)(&mut self.code[field as usize..], relocation.kind, field.into(), destination)?;
             }
-            image.tables.push(function.tables);
+            self.tables.push(function.tables, architecture.pushed_bytes);
         }
-        Some(image)
+        Some(())
     }
 }
 

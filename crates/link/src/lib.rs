@@ -19,10 +19,13 @@ mod sections;
 
 #[cfg(feature = "files")]
 pub use elf::Loadable;
+pub use frames::{FrameTables, SITE_FORMAT};
 pub use image::{Extent, Image, MAX_IMAGE_BYTES, PackedFunction};
 pub use jit::{LoadedProgram, THREAD_ADDRESS, THREAD_OWNER};
 pub use loaded::{CodePoint, LoadedImage};
 pub use mapping::{ExecutableMemory, Mapping, PAGE_BYTES, system_symbol};
+#[cfg(feature = "files")]
+pub use object::object_section;
 pub use program::{Contents, Item, LinkError, Program};
 
 /// The name of an executable's first instructions.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind};
+use aloop_codegen::{Cpu, Line, Reference};
 use rustc_hash::FxHashMap;
 
 use crate::sections::{Destination, LOADED, Layout, TEXT};
@@ -34,7 +34,9 @@ impl Program {
         }
         image.code = std::mem::take(&mut layout.sections[TEXT].bytes);
         let mut text = Vec::new();
-        image.list(&Names { functions, data: data.into_iter().collect() }, &mut text).expect("a vector takes any text");
+        image
+            .list(self.cpu, &Names { functions, data: data.into_iter().collect() }, &mut text)
+            .expect("a vector takes any text");
         Ok(text)
     }
 }
@@ -47,26 +49,17 @@ struct Names {
 
 impl Image {
     /// `names` has one for each function. Each line starts with its offset in the function.
-    pub fn write_listing(&self, names: impl IntoIterator<Item = String>, out: impl Write) -> io::Result<()> {
-        self.list(&Names { functions: names.into_iter().collect(), data: FxHashMap::default() }, out)
+    pub fn write_listing(&self, cpu: Cpu, names: impl IntoIterator<Item = String>, out: impl Write) -> io::Result<()> {
+        self.list(cpu, &Names { functions: names.into_iter().collect(), data: FxHashMap::default() }, out)
     }
 
-    fn list(&self, names: &Names, mut out: impl Write) -> io::Result<()> {
-        let mut formatter = IntelFormatter::new();
-        let options = formatter.options_mut();
-        options.set_hex_prefix("0x");
-        options.set_hex_suffix("");
-        options.set_uppercase_hex(false);
-        options.set_space_after_operand_separator(true);
-        options.set_first_operand_char_index(10);
-        options.set_rip_relative_addresses(true);
-        let mut line = String::new();
+    fn list(&self, cpu: Cpu, names: &Names, mut out: impl Write) -> io::Result<()> {
         for (name, extent) in names.functions.iter().zip(&self.extents) {
             let (text, constants) =
                 self.code[extent.start as usize..][..extent.len as usize].split_at(extent.text_bytes as usize);
-            let instructions = || Decoder::with_ip(64, text, extent.start.into(), DecoderOptions::NONE).into_iter();
-            let mut labels: Vec<u64> =
-                instructions().filter_map(|it| branch_target(&it).or(data_target(&it))).collect();
+            let lines = (cpu.architecture().disassemble)(text, extent.start.into());
+            let target = |line: &Line| line.reference.map(|(Reference::Operand(to) | Reference::Remark(to))| to);
+            let mut labels: Vec<u64> = lines.iter().filter_map(target).collect();
             labels.sort_unstable();
             let has_label =
                 |offset: u64| offset != 0 && labels.binary_search(&(offset + u64::from(extent.start))).is_ok();
@@ -78,18 +71,13 @@ impl Image {
                 }
                 writeln!(out, "{offset:6x}  {line}")
             };
-            for instruction in instructions() {
-                line.clear();
-                if let Some(target) = branch_target(&instruction) {
-                    formatter.format_mnemonic(&instruction, &mut line);
-                    line = format!("{line:9} {}", self.describe(target, extent, names));
-                } else {
-                    formatter.format(&instruction, &mut line);
-                    if let Some(target) = data_target(&instruction) {
-                        line = format!("{line}  ; {}", self.describe(target, extent, names));
-                    }
+            for Line { address, mut text, reference } in lines {
+                match reference {
+                    Some(Reference::Operand(target)) => text += &self.describe(target, extent, names),
+                    Some(Reference::Remark(target)) => text += &format!("  ; {}", self.describe(target, extent, names)),
+                    None => {}
                 }
-                write_line(instruction.ip() - u64::from(extent.start), &line)?;
+                write_line(address - u64::from(extent.start), &text)?;
             }
             let constants: Vec<_> = (u64::from(extent.text_bytes)..).zip(constants).collect();
             for row in constants.chunk_by(|_, &(offset, _)| !has_label(offset)).flat_map(|run| run.chunks(16)) {
@@ -111,20 +99,14 @@ impl Image {
     }
 }
 
-fn branch_target(instruction: &Instruction) -> Option<u64> {
-    (instruction.op_count() == 1 && instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch64())
-}
-
-fn data_target(instruction: &Instruction) -> Option<u64> {
-    instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address())
-}
-
 #[test]
 fn names_calls_and_labels_jumps() {
     let extents = vec![Extent { start: 0, len: 1, text_bytes: 1 }, Extent { start: 1, len: 16, text_bytes: 14 }];
     let code = vec![0xc3, 0xe8, 0xfa, 0xff, 0xff, 0xff, 0x48, 0x8d, 0x05, 2, 0, 0, 0, 0x75, 0xf7, 1, 2];
     let mut listing = Vec::new();
-    Image { code, extents, ..Image::default() }.write_listing(["leaf".into(), "main".into()], &mut listing).unwrap();
+    Image { code, extents, ..Image::default() }
+        .write_listing(Cpu::X86_64V2, ["leaf".into(), "main".into()], &mut listing)
+        .unwrap();
     let expected = "\
 leaf:
      0  ret

@@ -58,14 +58,17 @@ pub struct CodePoint<'a> {
 }
 
 impl CodePoint<'_> {
-    /// How far above the stack pointer the return address is.
-    pub fn depth(self) -> usize {
-        self.image.tables.depth(self.symbol, self.offset) as usize
+    /// How far above the stack pointer the return address is, unless it is still in its register.
+    pub fn return_slot(self) -> Option<usize> {
+        let tables = &self.image.tables;
+        let above = tables.depth(self.symbol, self.offset).checked_sub(tables.rows[self.symbol.index()].return_depth?);
+        above.map(|above| above as usize)
     }
 
     /// How far the stack pointer rises from here until the function has returned.
     pub fn frame_bytes(self) -> usize {
-        self.depth() + size_of::<usize>() + self.image.tables.popped_bytes(self.symbol) as usize
+        let tables = &self.image.tables;
+        (tables.depth(self.symbol, self.offset) + tables.rows[self.symbol.index()].released_bytes) as usize
     }
 
     /// The address that catches for the call that returns here.

@@ -11,6 +11,11 @@ use std::sync::LazyLock;
 /// A multiple of the page size of every supported system.
 pub const PAGE_BYTES: usize = 64 << 10;
 
+unsafe extern "C" {
+    /// From the compiler's support library: makes what was written visible to instruction fetch.
+    fn __clear_cache(start: *mut u8, end: *mut u8);
+}
+
 /// Reserved address space, of which one range can be read and written. Touching the rest faults.
 #[derive(Debug)]
 pub struct Mapping {
@@ -36,6 +41,9 @@ impl Mapping {
     /// Turns the first `len` open bytes, a multiple of [`PAGE_BYTES`], into code. They are no longer open.
     pub fn make_executable(&mut self, len: usize) -> io::Result<()> {
         assert!(len <= self.open.len() && len.is_multiple_of(PAGE_BYTES));
+        let code = self.pointer(self.open.start);
+        // SAFETY: the range is open memory of this mapping.
+        unsafe { __clear_cache(code, code.add(len)) };
         self.open.start += len;
         self.protect(self.open.start - len..self.open.start, libc::PROT_READ | libc::PROT_EXEC)
     }
@@ -76,6 +84,10 @@ impl Mapping {
     }
 
     fn protect(&mut self, range: Range<usize>, protection: i32) -> io::Result<()> {
+        // Linux accepts an empty range, but qemu-user does not.
+        if range.is_empty() {
+            return Ok(());
+        }
         // SAFETY: the range is within this mapping, and `&mut self` shows that no slice of it is alive.
         match unsafe { libc::mprotect(self.pointer(range.start).cast(), range.len(), protection) } {
             0 => Ok(()),

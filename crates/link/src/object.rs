@@ -4,11 +4,12 @@ use std::io::{self, Write};
 
 use aloop_codegen::Cpu;
 use aloop_ir::Table;
-use object::elf::{Machine, RelocationType};
-use object::write::{Object, Relocation, SectionId, StandardSection, Symbol, SymbolId, SymbolSection};
-use object::{BinaryFormat, Endianness, RelocationFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope};
+use object::elf::{Machine, RelocationType, SHF_EXCLUDE, SHT_PROGBITS};
+use object::write::{Object, Relocation, SectionId, Symbol, SymbolId, SymbolSection};
+use object::{
+    BinaryFormat, Endianness, RelocationFlags, SectionFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope,
+};
 
-use crate::Image;
 use crate::program::{Contents, LinkError, Program};
 use crate::sections::{self, Destination, Field, Layout};
 
@@ -38,23 +39,16 @@ fn add_function(object: &mut Object<'_>, name: String, text: SectionId, start: u
     object.add_symbol(local(name, SymbolKind::Text, text, start, sizes[0]))
 }
 
-impl Image {
-    /// `names` has one for each function, and none holds a NUL. The symbols are local, so they need not differ.
-    pub fn write_object(&self, cpu: Cpu, names: impl IntoIterator<Item = String>, out: impl Write) -> io::Result<()> {
-        let mut object = new_object(cpu);
-        let text = object.section_id(StandardSection::Text);
-        object.set_section_data(text, &self.code[..], 64);
-        for (name, extent) in names.into_iter().zip(&self.extents) {
-            add_function(&mut object, name, text, extent.start.into(), [extent.text_bytes, extent.len].map(u64::from));
-        }
-        object.write_stream(out).map_err(|error| io::Error::other(error.to_string()))
-    }
-}
-
 impl Program {
-    /// A position-independent object, fit for executables and shared libraries alike.
-    pub fn write_object(&self) -> Result<Vec<u8>, LinkError> {
+    /// A position-independent object, fit for executables and shared libraries alike. Each of `attachments` is a
+    /// section that linkers drop.
+    pub fn write_object(&self, attachments: &[(&str, &[u8])], out: impl Write) -> Result<io::Result<()>, LinkError> {
         let (layout, mut object) = (Layout::new(self)?, new_object(self.cpu));
+        for &(name, bytes) in attachments {
+            let section = object.add_section(Vec::new(), name.into(), SectionKind::Other);
+            object.set_section_data(section, bytes, 1);
+            object.section_mut(section).flags = SectionFlags::Elf { sh_type: SHT_PROGBITS, sh_flags: SHF_EXCLUDE };
+        }
         let ids = add_sections(&mut object, &layout);
         let id = |section: usize| ids[section].expect("what is referred to is not empty");
         let mut symbols = Table::filled(self.items.len(), None);
@@ -63,6 +57,13 @@ impl Program {
             let added = match (&item.contents, layout.homes[symbol]) {
                 (Contents::Code(code, _), Some(home)) => {
                     add_function(&mut object, name, id(home.section), home.offset, [code.text_bytes.into(), home.size])
+                }
+                (Contents::Packed { functions, .. }, Some(home)) => {
+                    for (name, extent) in functions {
+                        let (start, sizes) = (home.offset + u64::from(extent.start), [extent.text_bytes, extent.len]);
+                        add_function(&mut object, name.clone(), id(home.section), start, sizes.map(u64::from));
+                    }
+                    continue;
                 }
                 (_, Some(home)) => {
                     let kind = if item.is_thread_local() { SymbolKind::Tls } else { SymbolKind::Data };
@@ -104,7 +105,7 @@ impl Program {
                 object.add_relocation(id(index), relocation).expect("any ELF relocation can be written");
             }
         }
-        Ok(object.write().expect("the object is well formed"))
+        Ok(object.write_stream(out).map_err(|error| io::Error::other(error.to_string())))
     }
 }
 
@@ -127,4 +128,10 @@ fn add_sections<'a>(object: &mut Object<'a>, layout: &'a Layout) -> Vec<Option<S
         Some(id)
     };
     layout.sections.iter().enumerate().map(add).collect()
+}
+
+/// The bytes of a section, if the file is a 64-bit ELF file that has it.
+pub fn object_section<'a>(file: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    use object::{Object as _, ObjectSection as _};
+    object::read::elf::ElfFile64::<Endianness>::parse(file).ok()?.section_by_name(name)?.data().ok()
 }

@@ -3,6 +3,8 @@
 use aloop_codegen::{CompiledFunction, Cpu};
 use aloop_ir::{Data, NamedSlot, Place, Position, Storage, Symbol, Table};
 
+use crate::Extent;
+
 #[derive(Debug)]
 pub struct Program {
     pub cpu: Cpu,
@@ -24,6 +26,13 @@ pub struct Item {
 #[derive(Debug)]
 pub enum Contents {
     Code(Box<CompiledFunction>, Vec<NamedSlot>),
+    /// Code that refers to nothing outside it and has no frame tables, with the functions in it. It runs at any
+    /// multiple of its alignment.
+    Packed {
+        code: Vec<u8>,
+        align: u32,
+        functions: Vec<(String, Extent)>,
+    },
     Data(Data),
     Import,
     Unused,
@@ -43,6 +52,11 @@ pub enum LinkError {
 impl Item {
     pub(crate) fn code(&self) -> Option<&CompiledFunction> {
         if let Contents::Code(code, _) = &self.contents { Some(code) } else { None }
+    }
+
+    /// The functions in packed code.
+    pub(crate) fn parts(&self) -> &[(String, Extent)] {
+        if let Contents::Packed { functions, .. } = &self.contents { functions } else { &[] }
     }
 
     pub(crate) fn is_thread_local(&self) -> bool {
@@ -77,7 +91,7 @@ impl Program {
             match &self.items[symbol].contents {
                 Contents::Code(code, _) => code.relocations.iter().map(|it| it.symbol).for_each(reach),
                 Contents::Data(data) => data.pointers.iter().map(|it| it.symbol).for_each(reach),
-                Contents::Import | Contents::Unused => {}
+                Contents::Packed { .. } | Contents::Import | Contents::Unused => {}
             }
         }
         is_used.keys().filter(|&symbol| !is_used[symbol]).for_each(|it| self.items[it].contents = Contents::Unused);

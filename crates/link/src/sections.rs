@@ -93,6 +93,7 @@ impl Layout {
         };
         let home = |contents: &Contents| match contents {
             Contents::Code(code, _) => place(TEXT, code.code.len() as u64, code.align),
+            Contents::Packed { code, align, .. } => place(TEXT, code.len() as u64, *align),
             Contents::Data(data) => {
                 let section = match (data.storage, data.pointers.is_empty()) {
                     (Storage::ThreadLocal, _) => THREAD,
@@ -146,6 +147,7 @@ impl Layout {
                         .extend(data.pointers.iter().map(|it| fixup(it.offset, Field::Address, it.symbol, it.addend)));
                     &data.bytes
                 }
+                Contents::Packed { code, .. } => code,
                 Contents::Import | Contents::Unused => continue,
             };
             section.bytes[home.offset as usize..][..bytes.len()].copy_from_slice(bytes);

@@ -18,12 +18,14 @@ mod simplify;
 mod slots;
 mod thread;
 mod vectorize;
+mod watch;
 
 use aloop_ir::{Function, Symbol};
 
 pub use inline::is_worth_inlining;
 pub use options::{Bisect, BisectError, Costs, Level, Options};
 pub use pipeline::{Optimizer, pass_names};
+pub use watch::{Stage, Watch};
 
 /// The bodies that calls may be replaced with. `()` offers none.
 pub trait Callees {

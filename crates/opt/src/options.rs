@@ -30,11 +30,14 @@ pub struct Costs {
     pub branch_cost: u32,
     /// Whether the optimizer may introduce vector operations.
     pub vectors: bool,
+    /// Whether the output is machine code. If another compiler follows, scaled addresses, byte swaps, reciprocals and
+    /// copies of offsets are left for it to find.
+    pub machine_idioms: bool,
 }
 
 impl Default for Costs {
     fn default() -> Self {
-        Self { int_registers: 14, float_registers: 16, branch_cost: 4, vectors: true }
+        Self { int_registers: 14, float_registers: 16, branch_cost: 4, vectors: true, machine_idioms: true }
     }
 }
 

@@ -1,8 +1,11 @@
 //! The table of passes, and the one loop that gives each its timing, checking and bisection.
 
+use std::sync::Arc;
+
 use aloop_ir::{Function, Repair, Timings};
 
 use crate::graph::Graph;
+use crate::watch::{Stage, Watch};
 use crate::{Callees, Costs, Level, OptError, Options};
 use crate::{blocks, dead_code, inline, loops, parameters, schedule, selects, simplify, slots, thread, vectorize};
 
@@ -113,13 +116,25 @@ pub(crate) struct Scratch {
 /// Optimizes functions one after another, reusing its memory. Each thread has its own.
 pub struct Optimizer {
     options: Options,
+    watch: Option<Arc<Watch>>,
     graph: Graph,
     scratch: Scratch,
 }
 
 impl Optimizer {
     pub fn new(options: Options) -> Self {
-        Self { options, graph: Graph::default(), scratch: Scratch::default() }
+        Self { options, watch: None, graph: Graph::default(), scratch: Scratch::default() }
+    }
+
+    #[must_use]
+    pub fn without_vectorizing(mut self) -> Self {
+        self.options.costs.vectors = false;
+        self
+    }
+
+    #[must_use]
+    pub fn watched(self, watch: Option<Arc<Watch>>) -> Self {
+        Self { watch, ..self }
     }
 
     /// Improves a valid function. It fails only if [`Options::verify`] is set.
@@ -129,11 +144,28 @@ impl Optimizer {
         callees: &dyn Callees,
         timings: &mut Timings,
     ) -> Result<(), OptError> {
-        let Self { options, graph, scratch } = self;
-        let check = |func: &Function, pass| match options.verify {
-            true => aloop_ir::verify(func).map_err(|error| OptError { pass, error }),
-            false => Ok(()),
-        };
+        let (verifies, watch) = (self.options.verify, self.watch.clone().filter(|watch| watch.wants(func)));
+        let mut stages = Vec::new();
+        let outcome = self.run_passes(func, callees, timings, |func, pass| {
+            if watch.is_some() {
+                stages.push(Stage { pass, func: func.clone() });
+            }
+            if verifies { aloop_ir::verify(func).map_err(|error| OptError { pass, error }) } else { Ok(()) }
+        });
+        if let Some(watch) = watch {
+            watch.record(stages);
+        }
+        outcome
+    }
+
+    fn run_passes(
+        &mut self,
+        func: &mut Function,
+        callees: &dyn Callees,
+        timings: &mut Timings,
+        mut check: impl FnMut(&Function, &'static str) -> Result<(), OptError>,
+    ) -> Result<(), OptError> {
+        let Self { options, graph, scratch, .. } = self;
         check(func, "input")?;
         if options.level == Level::O0 || !options.bisect.allows_function(&func.name) {
             return Ok(());

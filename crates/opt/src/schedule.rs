@@ -55,7 +55,12 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
     let unused = Usage { block: NOWHERE, is_local: true, state: State::Placed, offsets: 0, link: NO_VALUE };
     scratch.usage.refill(func.value_count(), unused);
     scratch.arrivals.refill(func.blocks.len(), NO_VALUE);
-    graph.cfg.order().iter().rev().for_each(|&block| scratch.choose_blocks(func, graph, block));
+    graph
+        .cfg
+        .order()
+        .iter()
+        .rev()
+        .for_each(|&block| scratch.choose_blocks(func, graph, block, cx.costs.machine_idioms));
     graph.cfg.order().iter().for_each(|&block| scratch.order_block(func, block));
 }
 
@@ -74,7 +79,7 @@ impl Scratch {
         }
     }
 
-    fn choose_blocks(&mut self, func: &mut Function, graph: &Graph, block: Block) {
+    fn choose_blocks(&mut self, func: &mut Function, graph: &Graph, block: Block, copies_offsets: bool) {
         for edge in &func[block].edges {
             edge.args.iter().for_each(|&arg| self.note_use(func, graph, arg, block));
         }
@@ -84,7 +89,7 @@ impl Scratch {
             let mut home = block;
             if (usage.block != block || !usage.is_local) && usage.block != NOWHERE && func[value].op.is_pure() {
                 home = if can_sink(func, graph, value, block, usage.block) { usage.block } else { block };
-                if is_offset(func, value) && (home != usage.block || !usage.is_local) {
+                if copies_offsets && is_offset(func, value) && (home != usage.block || !usage.is_local) {
                     let base = &mut self.usage[func[value].arg(0)];
                     base.offsets = base.offsets.saturating_add(1);
                     self.usage[value].state = State::Far;

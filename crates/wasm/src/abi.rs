@@ -30,6 +30,16 @@ pub(crate) fn max_pages(bounds: Bounds) -> u64 {
     bounds.max.unwrap_or(capacity).min(capacity)
 }
 
+/// The address space that a memory takes.
+pub(crate) fn reservation(bounds: Bounds) -> u64 {
+    memory_capacity(bounds) + GUARD_BYTES
+}
+
+/// The elements to which a table can grow.
+pub(crate) fn max_elements(bounds: Bounds) -> u64 {
+    bounds.max.unwrap_or(u64::MAX).min(10_000_000)
+}
+
 /// A function reference points at these fields.
 pub(crate) mod function_record {
     pub(crate) const CODE: i32 = 0;
@@ -175,6 +185,18 @@ impl Layout {
         match i32::try_from(layout.bytes) {
             Ok(_) => Ok(layout),
             Err(_) => Err(Error::limit("the module's context is larger than 2 GiB")),
+        }
+    }
+
+    /// For an output that is WebAssembly again. Its back end knows only the globals and the size of memory 0.
+    #[cfg(feature = "wasm-output")]
+    pub(crate) fn for_wasm(info: &ModuleInfo) -> Self {
+        use aloop_codegen::wasm::{MEMORY_SIZE_OFFSET, global_offset};
+        let globals = (0..info.globals.len() as u32).map(|index| Place::Own(global_offset(index))).collect();
+        Self {
+            globals,
+            memories: vec![MemoryFields { size: Place::Own(MEMORY_SIZE_OFFSET), base: 0 }],
+            ..Self::default()
         }
     }
 

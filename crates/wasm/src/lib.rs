@@ -7,6 +7,8 @@
 //! | `compile` | runs the pipeline on all threads, and links an [`Artifact`] |
 //! | `abi` | what generated code and the runtime agree on |
 //! | `runtime` | instances, memories, tables, calls, traps and exceptions |
+//! | `standalone` | executables, objects and libraries, with a runtime of their own |
+//! | `rewrite` | optimizes a module to another module |
 //! | `api` | the types that the `aloop` crate publishes |
 //! | `wasi`, [`wast`] | the system interface, and the runner of test scripts |
 
@@ -16,7 +18,11 @@ mod compile;
 mod decode;
 mod error;
 mod info;
+#[cfg(feature = "wasm-output")]
+mod rewrite;
 mod runtime;
+#[cfg(feature = "files")]
+mod standalone;
 mod translate;
 mod types;
 mod wasi;
@@ -28,6 +34,10 @@ pub use api::{
     AsStore, Caller, Capture, Exception, Extern, Func, FuncType, Global, Imports, Instance, Limits, Memory, Module,
     Store, Table, Tag, ValType, Value, Wasi,
 };
-pub use compile::{Artifact, ir_text};
+pub use compile::{Artifact, binary, ir_text};
 pub use decode::locate_error;
 pub use error::{Backtrace, Error, ErrorKind, Frame, Location, Trap};
+#[cfg(feature = "wasm-output")]
+pub use rewrite::{Rewritten, rewrite, rewritten_ir_text};
+#[cfg(feature = "files")]
+pub use standalone::{Settings, Standalone, is_precompiled};

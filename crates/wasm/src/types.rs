@@ -54,9 +54,15 @@ impl WasmType {
     /// A reference is a plain word, zero if it is null.
     #[inline]
     pub(crate) fn ir(self) -> Type {
+        self.ir_with(Type::I64)
+    }
+
+    #[inline]
+    pub(crate) fn ir_with(self, reference: Type) -> Type {
         match self {
             Self::I32 => Type::I32,
-            Self::I64 | Self::Ref { .. } => Type::I64,
+            Self::I64 => Type::I64,
+            Self::Ref { .. } => reference,
             Self::F32 => Type::F32,
             Self::F64 => Type::F64,
             Self::V128 => Type::V128,
@@ -97,7 +103,11 @@ pub(crate) struct FunctionType {
 
 impl FunctionType {
     pub(crate) fn signature(&self) -> Signature {
-        let lower = |types: &[WasmType]| types.iter().map(|ty| ty.ir()).collect::<Vec<_>>();
+        self.signature_with(Type::I64)
+    }
+
+    pub(crate) fn signature_with(&self, reference: Type) -> Signature {
+        let lower = |types: &[WasmType]| types.iter().map(|ty| ty.ir_with(reference)).collect::<Vec<_>>();
         Signature::new(lower(&self.params), lower(&self.results), Convention::Internal)
     }
 

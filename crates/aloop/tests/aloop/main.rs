@@ -1,3 +1,6 @@
-#[cfg(feature = "command")]
+#![cfg(feature = "command")]
+
+mod builder;
 mod command;
+mod scratch;
 mod wasi;

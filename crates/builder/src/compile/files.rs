@@ -1,11 +1,11 @@
 //! The files that a module can become.
 
-use aloop_codegen::Target;
+use aloop_codegen::{Cpu, Target};
 use aloop_ir::{Definition, Item, Module, Timings};
-use aloop_link::{Contents, ENTRY_NAME, Loadable};
+use aloop_link::{Contents, ENTRY_NAME, Loadable, Program};
 
 use super::{lower, start};
-use crate::{Error, Options, Result};
+use crate::{Options, Result};
 
 /// A kind of file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,9 +37,23 @@ pub fn emit(
         return Ok(module.to_string().into());
     }
     if target == Target::Wasm32Wasip1 {
-        return Err(Error::new("there is no back end for wasm32-wasip1"));
+        #[cfg(feature = "wasm-output")]
+        return super::wasm::emit(module, kind, options, timings);
+        #[cfg(not(feature = "wasm-output"))]
+        return Err(crate::Error::new("wasm32-wasip1 needs aloop's feature `wasm-output`"));
     }
-    let cpu = options.cpu_for(target)?;
+    let program = program_for(module, options.cpu_for(target)?, kind, options, timings)?;
+    timings.measure("link", || write(&program, kind))
+}
+
+/// The native code and data that a kind of file has.
+pub fn program_for(
+    mut module: Module,
+    cpu: Cpu,
+    kind: Emit,
+    options: &Options,
+    timings: &mut Timings,
+) -> Result<Program> {
     let is_executable = kind == Emit::Executable;
     let start = is_executable.then(|| start::add(&mut module, cpu.architecture())).transpose()?;
     if is_executable && !module.items.values().iter().any(Item::is_imported) {
@@ -51,19 +65,28 @@ pub fn emit(
         it.is_imported() || !is_executable && it.is_exported && may_move(it)
     });
     let mut program = super::program(module, cpu, options, timings)?;
-    timings.measure("link", || {
-        let entry = start.map(|start| {
-            let contents = Contents::Code(Box::new((cpu.architecture().entry)(start)), Vec::new());
-            program.items.push(aloop_link::Item { name: ENTRY_NAME.into(), is_exported: true, contents })
-        });
-        if kind != Emit::Assembly {
-            program.drop_unused();
+    if let Some(start) = start {
+        let contents = Contents::Code(Box::new((cpu.architecture().entry)(start)), Vec::new());
+        program.items.push(aloop_link::Item { name: ENTRY_NAME.into(), is_exported: true, contents });
+    }
+    if kind != Emit::Assembly {
+        program.drop_unused();
+    }
+    Ok(program)
+}
+
+/// The file for what [`program_for`] gave.
+pub fn write(program: &Program, kind: Emit) -> Result<Vec<u8>> {
+    Ok(match kind {
+        Emit::Executable => {
+            program.write_loadable(Loadable::Executable(program.items.keys().last().expect("it has an entry")))?
         }
-        Ok(match (kind, entry) {
-            (_, Some(entry)) => program.write_loadable(Loadable::Executable(entry))?,
-            (Emit::SharedLibrary, _) => program.write_loadable(Loadable::SharedLibrary)?,
-            (Emit::Object, _) => program.write_object()?,
-            _ => program.listing()?,
-        })
+        Emit::SharedLibrary => program.write_loadable(Loadable::SharedLibrary)?,
+        Emit::Object => {
+            let mut bytes = Vec::new();
+            program.write_object(&[], &mut bytes)?.expect("a vector takes any bytes");
+            bytes
+        }
+        _ => program.listing()?,
     })
 }

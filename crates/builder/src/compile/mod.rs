@@ -5,22 +5,27 @@ mod c_main;
 mod files;
 mod lower;
 mod rounds;
+mod spare;
 #[cfg(feature = "files")]
 mod start;
+#[cfg(feature = "wasm-output")]
+mod wasm;
 mod workers;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use aloop_codegen::{Backend, Cpu, Target};
+use aloop_codegen::{Cpu, Target};
 use aloop_ir::{Definition, Function, Module, Symbol, Table, Timings, Value};
 use aloop_link::{Contents, Item, LoadedProgram, Program};
 use aloop_opt::Optimizer;
 
 pub use self::c_main::add_c_main;
 #[cfg(feature = "files")]
-pub use self::files::{Emit, emit};
+pub use self::files::{Emit, emit, program_for, write};
 pub use self::rounds::InlineBodies;
+#[cfg(feature = "wasm-output")]
+pub use self::wasm::wasm_text;
 pub use self::workers::{Workers, map_in_parallel};
 use crate::{Error, Options, Result};
 
@@ -67,18 +72,19 @@ pub fn optimize(module: &mut Module, target: Target, options: &Options, timings:
 /// Optimizes, and generates native code. The module's code refers to no import.
 pub fn program(mut module: Module, cpu: Cpu, options: &Options, timings: &mut Timings) -> Result<Program> {
     let places = std::mem::take(&mut module.places);
-    let backend = || Backend::new(cpu, options.for_backend());
-    let mut code =
-        for_each_optimized(&mut module, cpu.target(), options, timings, backend, |func, backend, timings| {
-            let compiled = backend.compile(func, timings);
-            let failure = |error: aloop_codegen::CodegenError| {
-                Error::new(error.reason).in_item(&error.function).at_position(error.position, &places)
-            };
-            let code = Contents::Code(Box::new(compiled.map_err(failure)?), std::mem::take(&mut func.variables));
-            // A large module's IR need not all stay in memory beside its code.
-            func.release();
-            Ok(code)
-        })?;
+    let values = value_count(&module);
+    let mut compilers = Workers::new(options.jobs, values * BYTES_PER_VALUE).states(|| spare::take(cpu, options));
+    let mut code = optimize_with(&mut module, &mut compilers, options, timings, |func, backend, timings| {
+        let compiled = backend.compile(func, timings);
+        let failure = |error: aloop_codegen::CodegenError| {
+            Error::new(error.reason).in_item(&error.function).at_position(error.position, &places)
+        };
+        let code = Contents::Code(Box::new(compiled.map_err(failure)?), std::mem::take(&mut func.variables));
+        // A large module's IR need not all stay in memory beside its code.
+        func.release();
+        Ok(code)
+    })?;
+    spare::keep(compilers.swap_remove(0), cpu, options, values);
     let item = |(symbol, item): (Symbol, aloop_ir::Item)| {
         let contents = match item.definition {
             Definition::Data(data) => Contents::Data(data),
@@ -99,31 +105,45 @@ pub fn for_each_optimized<S: Send, T: Send>(
     state: impl Fn() -> S,
     finish: impl Fn(&mut Function, &mut S, &mut Timings) -> Result<T> + Sync,
 ) -> Result<Table<Symbol, Option<T>>> {
+    let workers = Workers::new(options.jobs, value_count(module) * BYTES_PER_VALUE);
+    let mut states = workers.states(|| Box::new((options.optimizer(target), state())));
+    optimize_with(module, &mut states, options, timings, finish)
+}
+
+fn value_count(module: &Module) -> usize {
+    module.items.values().iter().filter_map(|item| item.function()).map(Function::value_count).sum()
+}
+
+fn optimize_with<S: Send, T: Send>(
+    module: &mut Module,
+    states: &mut [Box<(Optimizer, S)>],
+    options: &Options,
+    timings: &mut Timings,
+    finish: impl Fn(&mut Function, &mut S, &mut Timings) -> Result<T> + Sync,
+) -> Result<Table<Symbol, Option<T>>> {
     if !options.debug {
         module.functions_mut().for_each(lower::forget_variables);
     }
     let sizes: Table<Symbol, usize> =
         module.items.values().iter().map(|item| item.function().map_or(0, Function::value_count)).collect();
     let (done, total) = (AtomicUsize::new(0), sizes.values().iter().sum());
-    let workers = Workers::new(options.jobs, total * BYTES_PER_VALUE);
-    let mut states = workers.states(|| (Optimizer::new(options.for_optimizer(target)), state()));
-    let rounds = rounds::plan(module, options.optimizes());
+    let rounds = rounds::plan(module, options.optimizes() && !options.debug);
     let items: Table<Symbol, _> = module.items.values_mut().iter_mut().map(Mutex::new).collect();
     let (mut outputs, mut callees) = (items.keys().map(|_| None).collect::<Table<_, _>>(), InlineBodies::default());
     for (symbols, keeps_bodies) in rounds {
         let size = |index: usize| sizes[symbols[index]];
-        let results =
-            map_in_parallel(&mut states, symbols.len(), size, timings, |(optimizer, state), index, timings| {
-                let mut item = items[symbols[index]].lock().unwrap_or_else(PoisonError::into_inner);
-                let Definition::Function(func) = &mut item.definition else { unreachable!("rounds hold functions") };
-                optimizer.optimize(func, &callees, timings).map_err(Error::new)?;
-                let body = (keeps_bodies && aloop_opt::is_worth_inlining(func)).then(|| func.clone());
-                let output = finish(func, state, timings)?;
-                if let Some(progress) = &options.progress {
-                    progress(done.fetch_add(size(index), Relaxed) + size(index), total);
-                }
-                Ok::<_, Error>((output, body))
-            })?;
+        let results = map_in_parallel(states, symbols.len(), size, timings, |both, index, timings| {
+            let (optimizer, state) = &mut **both;
+            let mut item = items[symbols[index]].lock().unwrap_or_else(PoisonError::into_inner);
+            let Definition::Function(func) = &mut item.definition else { unreachable!("rounds hold functions") };
+            optimizer.optimize(func, &callees, timings).map_err(Error::new)?;
+            let body = (keeps_bodies && aloop_opt::is_worth_inlining(func)).then(|| func.clone());
+            let output = finish(func, state, timings)?;
+            if let Some(progress) = &options.progress {
+                progress(done.fetch_add(size(index), Relaxed) + size(index), total);
+            }
+            Ok::<_, Error>((output, body))
+        })?;
         for (symbol, (output, body)) in symbols.into_iter().zip(results) {
             outputs[symbol] = Some(output);
             callees.0.extend(body.map(|body| (symbol, body)));

@@ -33,7 +33,10 @@ pub(super) fn add(module: &mut Module, architecture: &Architecture) -> Result<Sy
     } else {
         let call = site(&builder, Callee::Direct(main), &[count, words], I32, Convention::C);
         let code = builder.call(call, &[count, words])[0];
-        let (code, exit) = (builder.convert(Op::Zext, I64, code), builder.func.constant(I64, architecture.exit_call));
+        let (code, exit) = (
+            builder.convert(Op::Zext, I64, code),
+            builder.func.constant(I64, architecture.linux.system_call("exit_group")),
+        );
         builder.call(site(&builder, Callee::Indirect, &[code], I64, Convention::System), &[code, exit]);
     }
     builder.trap(TrapCode::Unreachable);

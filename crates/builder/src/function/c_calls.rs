@@ -18,7 +18,13 @@ pub(super) const PLAIN: Access = Access::new(Region::new(0));
 type Raw = aloop_ir::Value;
 
 impl FunctionBuilder<'_> {
-    pub(super) fn call_c(&mut self, c: &CSignature, mut to: Destination, args: &[Value], more: &[(CType, Value)]) -> Step<ValueList> {
+    pub(super) fn call_c(
+        &mut self,
+        c: &CSignature,
+        mut to: Destination,
+        args: &[Value],
+        more: &[(CType, Value)],
+    ) -> Step<ValueList> {
         if more.iter().any(|(ty, _)| ty.value_type() == F32) {
             return Err("C passes no float to `...`, so promote it to F64".into());
         }
@@ -69,7 +75,9 @@ impl FunctionBuilder<'_> {
         } else {
             for (ty, place) in c.params.iter().zip(&plan.places) {
                 let room = self.room_for(passed_shape(plan.rules, ty).size);
-                pieces(&plan, ty, place).into_iter().for_each(|(piece, index)| self.store_piece(room, piece, received[index]));
+                pieces(&plan, ty, place)
+                    .into_iter()
+                    .for_each(|(piece, index)| self.store_piece(room, piece, received[index]));
                 let param = self.argument_at(&plan, ty, room);
                 self.params.push(param);
             }
@@ -91,7 +99,9 @@ impl FunctionBuilder<'_> {
                     self.copy_bytes(address, value, ty.size(), PLAIN);
                     ValueList::from_elem(address, self.builder.func.signature.results.len())
                 }
-                Some(_) if ty.value_type() == I32 => ValueList::from_elem(self.builder.convert(Op::Zext, I64, value), 1),
+                Some(_) if ty.value_type() == I32 => {
+                    ValueList::from_elem(self.builder.convert(Op::Zext, I64, value), 1)
+                }
                 _ => ValueList::from_elem(value, 1),
             };
         }
@@ -170,8 +180,8 @@ fn pieces(plan: &Plan, ty: &CType, place: &Place) -> Vec<(Piece, usize)> {
         Place::Registers(pieces) => {
             pieces.iter().map(|&(piece, register)| (piece, plan.starts[piece.class()] + register as usize)).collect()
         }
-        Place::Stack(offset) => {
-            aloop_codegen::c_abi::words(passed_shape(plan.rules, ty).size).zip(plan.starts[2] + *offset as usize / 8..).collect()
-        }
+        Place::Stack(offset) => aloop_codegen::c_abi::words(passed_shape(plan.rules, ty).size)
+            .zip(plan.starts[2] + *offset as usize / 8..)
+            .collect(),
     }
 }

@@ -40,14 +40,24 @@ impl FunctionBuilder<'_> {
     }
 
     /// Calls the variadic function at an address.
-    pub fn call_variadic_indirect(&mut self, signature: &Signature, address: Value, args: &[Value], more: &[(CType, Value)]) -> Vec<Value> {
-        self.results(signature.result_count(), |this| this.invoke(signature, Destination::Address(this.address(address)?), args, more))
+    pub fn call_variadic_indirect(
+        &mut self,
+        signature: &Signature,
+        address: Value,
+        args: &[Value],
+        more: &[(CType, Value)],
+    ) -> Vec<Value> {
+        self.results(signature.result_count(), |this| {
+            this.invoke(signature, Destination::Address(this.address(address)?), args, more)
+        })
     }
 
     /// Ends the block with a call that takes this function's place, so that the stack does not grow. Both have
     /// [aloop's own convention](Signature::new) and the same results. The function's stack slots are gone by then.
     pub fn tail_call(&mut self, callee: FuncId, args: &[Value]) {
-        self.step("tail_call", |this| this.callee(callee).and_then(|(to, signature)| this.replace(&signature, to, args)));
+        self.step("tail_call", |this| {
+            this.callee(callee).and_then(|(to, signature)| this.replace(&signature, to, args))
+        });
     }
 
     /// Like [`tail_call`](Self::tail_call), to the function at an address.
@@ -77,7 +87,13 @@ impl FunctionBuilder<'_> {
         (0..count).map(|index| self.wrap_value(results.get(index).copied())).collect()
     }
 
-    fn invoke(&mut self, signature: &Signature, to: Destination, args: &[Value], more: &[(CType, Value)]) -> Step<ValueList> {
+    fn invoke(
+        &mut self,
+        signature: &Signature,
+        to: Destination,
+        args: &[Value],
+        more: &[(CType, Value)],
+    ) -> Step<ValueList> {
         self.require_open()?;
         match &signature.0 {
             Form::C(c) if c.is_variadic || more.is_empty() => self.call_c(c, to, args, more),
@@ -91,14 +107,21 @@ impl FunctionBuilder<'_> {
 
     fn replace(&mut self, signature: &Signature, to: Destination, args: &[Value]) -> Step<()> {
         self.require_open()?;
-        let Form::Plain(plain) = &signature.0 else { return Err("a C function cannot be the callee of a tail call".into()) };
+        let Form::Plain(plain) = &signature.0 else {
+            return Err("a C function cannot be the callee of a tail call".into());
+        };
         let (site, operands) = site(plain.clone(), to, self.all_typed(args, plain.params.iter().copied(), "argument")?);
         let block = self.builder.current_block().expect("the block is open");
         self.builder.tail_call(site, &operands);
         aloop_ir::verify_types(&self.builder.func, self.builder.func[block].terminator())
     }
 
-    pub(super) fn raw_call(&mut self, signature: Arc<aloop_ir::Signature>, to: Destination, args: ValueList) -> ValueList {
+    pub(super) fn raw_call(
+        &mut self,
+        signature: Arc<aloop_ir::Signature>,
+        to: Destination,
+        args: ValueList,
+    ) -> ValueList {
         let (site, operands) = site(signature, to, args);
         self.builder.call(site, &operands)
     }

@@ -67,7 +67,9 @@ impl FunctionBuilder<'_> {
     pub fn switch_to(&mut self, block: Block) {
         self.step("switch_to", |this| match (this.raw_block(block)?, this.builder.current_block()) {
             (_, Some(open)) => Err(format!("the block {open} has not ended")),
-            (block, _) if !this.builder.func[block].insts.is_empty() => Err(format!("the block {block} is already filled")),
+            (block, _) if !this.builder.func[block].insts.is_empty() => {
+                Err(format!("the block {block} is already filled"))
+            }
             (block, _) => {
                 this.builder.switch_to(block);
                 Ok(())
@@ -142,7 +144,11 @@ impl FunctionBuilder<'_> {
 
     fn raw_edge(&self, edge: Edge) -> Step<aloop_ir::Edge> {
         self.require_open()?;
-        Ok(aloop_ir::Edge { target: self.raw_block(edge.target)?, args: self.raws(&edge.args)?, unlikely: edge.unlikely })
+        Ok(aloop_ir::Edge {
+            target: self.raw_block(edge.target)?,
+            args: self.raws(&edge.args)?,
+            unlikely: edge.unlikely,
+        })
     }
 
     fn integer(&self, value: Value) -> Step<aloop_ir::Value> {
@@ -164,7 +170,8 @@ impl FunctionBuilder<'_> {
         let (lowest, span) = (cases[0].0, cases[cases.len() - 1].0.abs_diff(cases[0].0));
         if span >= MAX_SPARSENESS * cases.len() as u64 {
             let (low, high) = cases.split_at(cases.len() / 2);
-            let (is_low, blocks) = (builder.binary_constant(Op::LtS, value, high[0].0), [(); 2].map(|()| builder.func.add_block()));
+            let (is_low, blocks) =
+                (builder.binary_constant(Op::LtS, value, high[0].0), [(); 2].map(|()| builder.func.add_block()));
             builder.branch(is_low, blocks[0], blocks[1]);
             for (block, cases) in blocks.into_iter().zip([low, high]) {
                 self.builder.switch_to(block);
@@ -199,12 +206,17 @@ impl FunctionBuilder<'_> {
         }
         for data in func.blocks.values() {
             for aloop_ir::Edge { target, args, .. } in &data.edges {
-                let types = |values: &[aloop_ir::Value]| values.iter().map(|&it| func.ty(it).name()).collect::<Vec<_>>().join(", ");
+                let types = |values: &[aloop_ir::Value]| {
+                    values.iter().map(|&it| func.ty(it).name()).collect::<Vec<_>>().join(", ")
+                };
                 let params = &func[*target].params;
                 if func[*target].insts.is_empty() {
                     return blame(Some(data.terminator()), format!("it leads to {target}, which was never filled"));
                 } else if !args.iter().map(|&it| func.ty(it)).eq(params.iter().map(|&it| func.ty(it))) {
-                    return blame(Some(data.terminator()), format!("{target} takes ({}), not ({})", types(params), types(args)));
+                    return blame(
+                        Some(data.terminator()),
+                        format!("{target} takes ({}), not ({})", types(params), types(args)),
+                    );
                 }
             }
         }

@@ -58,7 +58,9 @@ impl FunctionBuilder<'_> {
     /// two, up to 16. A slot that only loads and stores use is kept in registers.
     pub fn stack_slot(&mut self, size: u32, align: u32) -> Value {
         self.value("stack_slot", |this| match size {
-            _ if !align.is_power_of_two() || align > 16 => Err(format!("the alignment {align} is not 1, 2, 4, 8 or 16")),
+            _ if !align.is_power_of_two() || align > 16 => {
+                Err(format!("the alignment {align} is not 1, 2, 4, 8 or 16"))
+            }
             ..=MAX_SLOT_BYTES => Ok(this.slot(size, align)),
             _ => Err("a slot may have at most 128 MiB".into()),
         })

@@ -154,7 +154,11 @@ impl<'a> FunctionBuilder<'a> {
             this.builder.set(variable.raw, value);
             if let (Some(home), Some(block)) = (home, this.builder.current_block()) {
                 // With no position of its own, it is not a place where a debugger stops.
-                this.builder.func.append(block, Inst::new(Op::Reveal, aloop_ir::Type::Void, &[home, value]), Default::default());
+                this.builder.func.append(
+                    block,
+                    Inst::new(Op::Reveal, aloop_ir::Type::Void, &[home, value]),
+                    Default::default(),
+                );
             }
             Ok(())
         });
@@ -204,11 +208,17 @@ impl<'a> FunctionBuilder<'a> {
         if ty == wanted { Ok(raw) } else { Err(format!("{what} must be {wanted}, but {raw} is {ty}")) }
     }
 
-    fn all_typed(&self, values: &[Value], types: impl ExactSizeIterator<Item = aloop_ir::Type>, what: &str) -> Step<ValueList> {
+    fn all_typed(
+        &self,
+        values: &[Value],
+        types: impl ExactSizeIterator<Item = aloop_ir::Type>,
+        what: &str,
+    ) -> Step<ValueList> {
         if values.len() != types.len() {
             return Err(format!("the number of {what}s must be {}, not {}", types.len(), values.len()));
         }
-        let typed = |(index, (&value, ty))| self.typed(value, ty, "").map_err(|reason| format!("{what} {index}{reason}"));
+        let typed =
+            |(index, (&value, ty))| self.typed(value, ty, "").map_err(|reason| format!("{what} {index}{reason}"));
         self.raws(values).and_then(|_| values.iter().zip(types).enumerate().map(typed).collect())
     }
 
@@ -219,7 +229,13 @@ impl<'a> FunctionBuilder<'a> {
     }
 
     /// An instruction with only operands. Without `ty`, its result has the type of its last operand.
-    fn operation(&mut self, op: Op, ty: Option<aloop_ir::Type>, operands: &[Value], adjust: impl FnOnce(Inst) -> Inst) -> Value {
+    fn operation(
+        &mut self,
+        op: Op,
+        ty: Option<aloop_ir::Type>,
+        operands: &[Value],
+        adjust: impl FnOnce(Inst) -> Inst,
+    ) -> Value {
         self.value(op.name(), |this| {
             let operands = this.raws(operands)?;
             let ty = ty.unwrap_or_else(|| this.builder.func.ty(operands[operands.len() - 1]));

@@ -46,7 +46,9 @@ impl FunctionBuilder<'_> {
         let (builder, mut registers) = (&mut self.builder, received[plan.starts[0]..].iter());
         for (class, start) in [0, sizes[0] as i32].into_iter().enumerate() {
             let offsets = (start..start + sizes[class] as i32).step_by(SAVED_BYTES[class] as usize);
-            offsets.zip(&mut registers).for_each(|(offset, &value)| builder.store(Op::Store, saved, value, offset, PLAIN));
+            offsets
+                .zip(&mut registers)
+                .for_each(|(offset, &value)| builder.store(Op::Store, saved, value, offset, PLAIN));
             let base = builder.binary_constant(Op::Add, saved, (start - layout.first_offsets[class]).into());
             builder.store(Op::Store, list, base, layout.bases_at[class], PLAIN);
             let first = builder.func.constant(I32, layout.first_offsets[class].into());
@@ -80,11 +82,20 @@ impl FunctionBuilder<'_> {
     }
 
     /// Jumps to `found` with the address of a copy if enough registers are left. Building goes on where they are not.
-    fn take_from_registers(&mut self, rules: &Rules, list: Raw, shape: &Shape, pieces: &Pieces, found: aloop_ir::Block) {
+    fn take_from_registers(
+        &mut self,
+        rules: &Rules,
+        list: Raw,
+        shape: &Shape,
+        pieces: &Pieces,
+        found: aloop_ir::Block,
+    ) {
         let (room, layout) = (self.room_for(shape.size), rules.list);
         let of_class = |class| pieces.iter().filter(move |piece| piece.class() == class);
         let classes = || (0..2).filter(|&class| of_class(class).next().is_some());
-        let end = |class: usize| i64::from(layout.first_offsets[class]) + i64::from(rules.registers[class] * SAVED_BYTES[class]);
+        let end = |class: usize| {
+            i64::from(layout.first_offsets[class]) + i64::from(rules.registers[class] * SAVED_BYTES[class])
+        };
         let (builder, mut spans) = (&mut self.builder, Vec::new());
         let too_few = builder.func.add_block();
         for class in classes() {
@@ -93,7 +104,8 @@ impl FunctionBuilder<'_> {
                 start = builder.binary_constant(Op::Add, start, 15);
                 start = builder.binary_constant(Op::And, start, -16);
             }
-            let after = builder.binary_constant(Op::Add, start, of_class(class).count() as i64 * i64::from(SAVED_BYTES[class]));
+            let after =
+                builder.binary_constant(Op::Add, start, of_class(class).count() as i64 * i64::from(SAVED_BYTES[class]));
             let (fits, enough) = (builder.binary_constant(Op::LeS, after, end(class)), builder.func.add_block());
             builder.branch(fits, enough, too_few);
             builder.switch_to(enough);
@@ -101,7 +113,10 @@ impl FunctionBuilder<'_> {
         }
         for (class, start, after) in spans {
             builder.store(Op::Store, list, after, layout.offsets_at[class], PLAIN);
-            let (base, start) = (builder.load(Op::Load, I64, list, layout.bases_at[class], PLAIN), builder.convert(Op::Sext, I64, start));
+            let (base, start) = (
+                builder.load(Op::Load, I64, list, layout.bases_at[class], PLAIN),
+                builder.convert(Op::Sext, I64, start),
+            );
             let first = builder.binary(Op::Add, base, start);
             for (piece, offset) in of_class(class).zip((0..).step_by(SAVED_BYTES[class] as usize)) {
                 let value = builder.load(Op::Load, piece.ty, first, offset, PLAIN);

@@ -174,7 +174,9 @@ impl FunctionBuilder<'_> {
 
     /// One lane. A narrow one is extended with zeros.
     pub fn vextract(&mut self, lane: Lane, index: u8, a: Value) -> Value {
-        self.operation(Op::VExtract, Some(lane.ir().scalar()), &[a], |it| it.with_lane(lane.ir()).with_lane_index(index))
+        self.operation(Op::VExtract, Some(lane.ir().scalar()), &[a], |it| {
+            it.with_lane(lane.ir()).with_lane_index(index)
+        })
     }
 
     /// `a` with one lane replaced.

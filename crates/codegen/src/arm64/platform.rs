@@ -3,6 +3,7 @@
 use aloop_ir::Symbol;
 
 use crate::c_abi::{self, ListLayout, Piece, Pieces, Rules, Shape};
+use crate::pipeline::Pipeline;
 use crate::{Architecture, CompiledFunction, Relocation, RelocationKinds, Target};
 
 pub(super) const ADR_PREL_PG_HI21: u16 = 275;
@@ -15,6 +16,13 @@ pub(super) const TLSIE_LD64_GOTTPREL_LO12_NC: u16 = 542;
 pub(crate) static ARCHITECTURE: Architecture = Architecture {
     target: Target::Aarch64Linux,
     runs_here: |_| cfg!(target_arch = "aarch64"),
+    backend: if cfg!(any(test, feature = "aarch64", target_arch = "aarch64")) {
+        Some(Pipeline::<super::Arm64>::boxed)
+    } else {
+        None
+    },
+    #[cfg(feature = "listing")]
+    disassemble: super::listing::disassemble,
     elf_machine: 183,
     padding: 0,
     pushed_bytes: 0,
@@ -32,7 +40,7 @@ pub(crate) static ARCHITECTURE: Architecture = Architecture {
     thread_data_offset: |_, align| 16u64.next_multiple_of(align) as i64,
     entry,
     dynamic_loader: "/lib/ld-linux-aarch64.so.1",
-    exit_call: 94,
+    linux: super::linux::LINUX,
     c: Rules {
         registers: [8, 8],
         split,

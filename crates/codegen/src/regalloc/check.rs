@@ -73,13 +73,17 @@ struct Checker<'a> {
     registers: &'a Registers,
     allocation: &'a Allocation,
     has_references: bool,
+    /// What a callee-saved register does not keep whole.
+    too_wide: BTreeSet<Symbol>,
 }
 
 type Checked = Result<(), String>;
 
 pub(crate) fn check(code: &Code, flow: &Flow, registers: &Registers, allocation: &Allocation) -> Checked {
     let has_references = code.vregs.values().iter().any(|data| data.ty == Type::Ref);
-    let checker = Checker { code, flow, registers, allocation, has_references };
+    let mut checker = Checker { code, flow, registers, allocation, has_references, too_wide: BTreeSet::new() };
+    let too_wide = code.vregs.iter().filter(|(_, data)| data.ty.bytes() > registers.preserved_bytes);
+    checker.too_wide = too_wide.map(|(vreg, _)| checker.symbol(vreg)).collect();
     let mut entries: Vec<Option<State>> = vec![None; flow.blocks.len()];
     entries[0] = Some(State::default());
     let mut pending = BTreeSet::from([0]);
@@ -166,6 +170,9 @@ impl Checker<'_> {
         written |= self.registers.clobber_sets[usize::from(inst.clobbers)];
         written.iter().for_each(|reg| state.set(Location::Reg(reg), &[]));
         with_role(Role::LateUse).try_for_each(|operand| self.check_use(operand, state))?;
+        if inst.is_call && !self.too_wide.is_empty() {
+            state.retain(|location, symbol| !matches!(location, Location::Reg(_)) || !self.too_wide.contains(&symbol));
+        }
         if inst.is_call && self.has_references {
             self.collect(index, state)?;
         }

@@ -6,7 +6,9 @@ use super::{Allocation, Allocator, check};
 use crate::Cpu;
 use crate::flow::Flow;
 use crate::machine::{Code, Location, Reg, Role};
-use crate::x64;
+use crate::pipeline::Isa;
+use crate::selection;
+use crate::x64::X64;
 
 /// A reference and a float outlive a call, in a loop whose parameters change places.
 const SOURCE: &str = "fn f(object: ref, x: f64, a: i64, b: i64) -> (ref, f64) {
@@ -18,10 +20,10 @@ fn verdict(damage: impl FnOnce(&mut Code, &mut Allocation)) -> Result<(), String
     let mut func = text::parse(&format!("{}\n{SOURCE}", text::HEADER)).unwrap().remove(0);
     let (mut flow, mut allocator, mut selection) = (Flow::default(), Allocator::default(), Default::default());
     flow.compute(&func, true);
-    x64::select::run(&mut func, &flow, Cpu::X86_64V3, &mut selection).unwrap();
-    allocator.run(&mut selection.code, &flow, &x64::abi::REGISTERS, true, &mut Timings::default());
+    selection::run::<X64>(&mut func, &flow, Cpu::X86_64V3, &mut selection).unwrap();
+    allocator.run(&mut selection.code, &flow, &X64::CONVENTIONS.registers[0], true, &mut Timings::default());
     damage(&mut selection.code, &mut allocator.allocation);
-    check(&selection.code, &flow, &x64::abi::REGISTERS, &allocator.allocation)
+    check(&selection.code, &flow, &X64::CONVENTIONS.registers[0], &allocator.allocation)
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BinaryHeap;
 
-use aloop_ir::{Groups, Handle, Table, Type};
+use aloop_ir::{Groups, Handle, Table};
 
 use super::Facts;
 use super::liveness::Span;
@@ -316,7 +316,7 @@ impl Plan {
         };
         let gain = if unsaved.is_empty() { piece.benefit } else { saving_around_calls };
         let mut saved = free & facts.registers.callee_saved;
-        if code.vregs[piece.leader].ty == Type::Ref && calls > 0.0 {
+        if calls > 0.0 && facts.registers.needs_slot_at_calls(code.vregs[piece.leader].ty) {
             saved = RegSet::EMPTY;
         } else if gain < FIRST_SAVE_COST || !(saved & self.paid).is_empty() {
             saved = saved & self.paid;

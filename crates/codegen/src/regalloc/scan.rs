@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use aloop_ir::{Table, Type};
+use aloop_ir::Table;
 
 use super::liveness::Span;
 use super::parallel_moves::ParallelMoves;
@@ -187,6 +187,8 @@ impl Scan<'_> {
     fn instruction(&mut self, index: usize, is_last: bool) {
         let inst = self.code.insts[index];
         self.at = 2 * index as u32;
+        // A dead value that was spilled would overwrite the next owner of its slot.
+        debug_assert!(self.occupied.iter().all(|reg| self.until[reg.index()] >= self.at), "a dead value is held");
         let mut reserved = if inst.constrained { self.meet_constraints(index) } else { RegSet::EMPTY };
         // `reserved` gathers what no result may get, and `read` what must survive until the instruction runs.
         let (mut read, mut tied, mut missing, mut results) = (RegSet::EMPTY, RegSet::EMPTY, false, 0);
@@ -227,7 +229,8 @@ impl Scan<'_> {
             results -= 1;
         }
         if !is_last {
-            self.release_dead(ending, self.at + 2);
+            // A late use in a fixed register is a copy, and its value may be in any other.
+            self.release_dead(if inst.constrained { self.occupied } else { ending }, self.at + 2);
         }
     }
 
@@ -387,10 +390,10 @@ impl Scan<'_> {
         self.written |= lost;
         let reserved = lost | filled;
         for reg in (if inst.is_call { self.occupied } else { self.occupied & lost }).iter() {
-            let is_reference = self.code.vregs[self.holders[reg.index()]].ty == Type::Ref;
+            let ty = self.code.vregs[self.holders[reg.index()]].ty;
             if self.until[reg.index()] <= self.at + 1 && !read_elsewhere.contains(reg) {
                 continue;
-            } else if inst.is_call && is_reference {
+            } else if inst.is_call && self.facts.registers.needs_slot_at_calls(ty) {
                 self.evict(reg);
             } else if lost.contains(reg) {
                 self.displace(reg, reserved | sources, read_elsewhere.contains(reg));

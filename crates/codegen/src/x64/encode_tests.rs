@@ -3,10 +3,11 @@
 use iced_x86::{Decoder, DecoderOptions, EncodingKind, OpKind, Register};
 
 use super::abi::{RSP, xmm};
-use super::assembler::Assembler;
+use super::assembler::Filling;
 use super::encode::{Instruction, Rm, encode};
 use super::forms::{Form, Immediate, Shape, Yields, is};
 use super::inst::Cond;
+use crate::emission::Assembly;
 use crate::machine::Reg;
 
 const NUMBERS: [u8; 9] = [0, 3, 4, 5, 7, 8, 12, 13, 15];
@@ -165,7 +166,7 @@ fn every_form_decodes_as_itself() {
 #[test]
 fn jumps_reach_their_labels_and_are_short_when_they_can_be() {
     for (distance, backwards, length) in [(127, false, 2), (128, false, 6), (126, true, 2), (127, true, 6)] {
-        let mut assembler = Assembler::default();
+        let mut assembler = Assembly::<Filling>::default();
         assembler.reset(0);
         let (start, end) = (assembler.label(), assembler.label());
         assembler.bind(start);

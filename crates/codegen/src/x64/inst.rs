@@ -6,6 +6,8 @@
 use aloop_ir::{TrapCode, Value};
 
 use super::forms::Form;
+use crate::frame::Base;
+use crate::pipeline::Common;
 
 /// A test of the flags, numbered as in the opcodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,20 +46,6 @@ impl Cond {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Base {
-    /// The instruction has no address.
-    Absent,
-    Zero,
-    /// An operand.
-    Register,
-    Context,
-    /// The function's stack slots, the arguments of the calls that it makes, and its own arguments.
-    Slots,
-    Outgoing,
-    Incoming,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
     pub base: Base,
     /// The shift of the index operand, if there is one.
@@ -71,8 +59,6 @@ pub enum Action {
     Form,
     /// `test a, a` for a reader of only the zero and sign flags.
     TestResult,
-    /// Copies its input to its result, which need not have the same type.
-    Copy,
     /// The condition as 0 or 1.
     Materialize,
     /// A conditional move between vector registers, by a branch.
@@ -86,18 +72,9 @@ pub enum Action {
     StackAllocate,
     ThreadAddress,
     TrapIf,
-    /// Defines values that arrive in fixed registers.
-    Arrive,
-    /// Starts the exceptional successor of a call that pops `immediate` bytes.
-    Land,
-    Call,
-    Jump,
     Branch,
     Switch,
-    Return,
-    Trap,
-    TailCall,
-    TryCall,
+    Common(Common),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,66 +1,46 @@
 //! The x86-64 back end.
 
-pub(crate) mod abi;
+mod abi;
 mod assembler;
 mod emit;
 mod encode;
 #[cfg(test)]
 mod encode_tests;
 mod forms;
-pub(crate) mod inst;
+mod inst;
+mod linux;
+#[cfg(feature = "listing")]
+mod listing;
 mod platform;
-pub(crate) mod select;
+mod select;
 
-use aloop_ir::{Function, Timings};
+use aloop_ir::Value;
 
+use self::inst::{Action, Detail};
 pub(crate) use self::platform::ARCHITECTURE;
-use crate::flow::Flow;
-use crate::layout::Layout;
-use crate::regalloc::{self, Allocator};
-use crate::selection::Selection;
-use crate::{CodegenError, CompiledFunction, Cpu, Options};
+use crate::conventions::Conventions;
+use crate::pipeline::{Common, Isa};
 
 #[derive(Debug, Default)]
-pub(crate) struct Backend {
-    flow: Flow,
-    selection: Selection<inst::Detail>,
-    allocator: Allocator,
-    layout: Layout,
-    emission: emit::Scratch,
-}
+pub(crate) struct X64;
 
-impl Backend {
-    pub fn compile(
-        &mut self,
-        func: &mut Function,
-        cpu: Cpu,
-        options: Options,
-        timings: &mut Timings,
-    ) -> Result<CompiledFunction, CodegenError> {
-        let Self { flow, selection, allocator, layout, emission } = self;
-        timings.measure("frequencies", || flow.compute(func, options.optimize));
-        let needs = timings.measure("select", || select::run(func, flow, cpu, selection))?;
-        let registers = if needs.allocates { &abi::ANCHORED_REGISTERS } else { &abi::REGISTERS };
-        allocator.run(&mut selection.code, flow, registers, options.optimize, timings);
-        let Selection { code, details, .. } = &*selection;
-        let allocation = &allocator.allocation;
-        if options.check {
-            let checked = timings.measure("check-registers", || regalloc::check(code, flow, registers, allocation));
-            checked.map_err(|fault| CodegenError::new(func, format!("the register allocation is wrong: {fault}")))?;
-        }
-        let frame = emit::Frame::new(func, &needs, allocation)?;
-        let input = emit::Input {
-            func,
-            flow,
-            code,
-            details,
-            allocation,
-            frame: &frame,
-            cpu,
-            optimize: options.optimize,
-            debug: options.debug,
-        };
-        timings.measure("layout", || layout.compute(&input.for_layout(), |inst| input.uses_frame(inst)));
-        timings.measure("encode", || emit::run(input, layout, emission))
+impl Isa for X64 {
+    type Detail = Detail;
+
+    const CONVENTIONS: &'static Conventions = &abi::CONVENTIONS;
+
+    #[inline]
+    fn common(action: Common, origin: Value) -> Detail {
+        Detail::new(Action::Common(action), origin)
+    }
+
+    #[inline]
+    fn origin(detail: &Detail) -> Value {
+        detail.origin
+    }
+
+    #[inline]
+    fn as_common(detail: &Detail) -> Option<Common> {
+        if let Action::Common(action) = detail.action { Some(action) } else { None }
     }
 }

@@ -3,6 +3,7 @@
 use aloop_ir::{Symbol, Type};
 
 use crate::c_abi::{self, ListLayout, Piece, Pieces, Rules, Shape};
+use crate::pipeline::Pipeline;
 use crate::{Architecture, CompiledFunction, Cpu, Relocation, RelocationKinds, Target};
 
 pub(super) const PC32: u16 = 2;
@@ -15,6 +16,13 @@ pub(super) const DWARF_REGISTERS: [u16; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10,
 pub(crate) static ARCHITECTURE: Architecture = Architecture {
     target: Target::X86_64Linux,
     runs_here,
+    backend: if cfg!(any(test, feature = "x86_64", target_arch = "x86_64")) {
+        Some(Pipeline::<super::X64>::boxed)
+    } else {
+        None
+    },
+    #[cfg(feature = "listing")]
+    disassemble: super::listing::disassemble,
     elf_machine: 62,
     padding: 0xcc,
     pushed_bytes: 8,
@@ -26,7 +34,7 @@ pub(crate) static ARCHITECTURE: Architecture = Architecture {
     thread_data_offset: |size, align| -(size.next_multiple_of(align) as i64),
     entry,
     dynamic_loader: "/lib64/ld-linux-x86-64.so.2",
-    exit_call: 231,
+    linux: super::linux::LINUX,
     c: Rules {
         registers: [6, 8],
         split,

@@ -75,6 +75,7 @@ impl Guard {
         // SAFETY: the caller vouches for the code. Every register that it may leave changed is saved or clobbered, and
         // the handler resumes at the label with the stack pointer that was saved.
         unsafe {
+            #[cfg(target_arch = "x86_64")]
             asm!(
                 "push rbx", "push rbp",
                 "lea r8, [rip + 2f]", "mov [rcx + 8], r8", "mov [rcx], rsp",
@@ -82,6 +83,16 @@ impl Guard {
                 "2: pop rbp", "pop rbx",
                 in("rax") entry, in("rdi") args[0], in("rsi") args[1], in("rdx") args[2], in("rcx") pointer,
                 out("r12") _, out("r13") _, out("r14") _, out("r15") _, clobber_abi("C"),
+            );
+            #[cfg(target_arch = "aarch64")]
+            asm!(
+                "stp x19, x29, [sp, #-16]!",
+                "adr x5, 2f", "mov x6, sp", "stp x6, x5, [x3]",
+                "blr x4",
+                "2: ldp x19, x29, [sp], #16",
+                in("x4") entry, in("x0") args[0], in("x1") args[1], in("x2") args[2], in("x3") pointer,
+                out("x20") _, out("x21") _, out("x22") _, out("x23") _, out("x24") _, out("x25") _, out("x26") _,
+                out("x27") _, out("x28") _, clobber_abi("C"),
             );
         }
         ACTIVE.set(ptr::null_mut());
@@ -98,9 +109,14 @@ impl Drop for Guard {
 
 unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: `ACTIVE` is null or points into the frame of a call under way, and the kernel passes a valid context.
-    let (recovery, registers) =
-        unsafe { (ACTIVE.get().as_mut(), &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
-    let address = registers[libc::REG_RIP as usize] as usize;
+    let (recovery, [pc, sp]) = unsafe {
+        let linux = &aloop_codegen::Cpu::host().expect("code is running").architecture().linux;
+        (
+            ACTIVE.get().as_mut(),
+            [linux.pc_at, linux.sp_at].map(|at| &mut *context.byte_add(at as usize).cast::<usize>()),
+        )
+    };
+    let address = *pc;
     match recovery {
         Some(recovery) if signal == TIMER_SIGNAL && !(recovery.ticked && recovery.code.contains(&address)) => {
             recovery.ticked = true;
@@ -108,8 +124,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
         Some(recovery) => {
             let fault = Interruption::Fault { signal, address };
             recovery.interruption = Some(if signal == TIMER_SIGNAL { Interruption::Endless } else { fault });
-            registers[libc::REG_RSP as usize] = recovery.stack_pointer as i64;
-            registers[libc::REG_RIP as usize] = recovery.resume as i64;
+            (*pc, *sp) = (recovery.resume, recovery.stack_pointer);
         }
         None if signal == TIMER_SIGNAL => {}
         // SAFETY: the arguments are the kernel's.

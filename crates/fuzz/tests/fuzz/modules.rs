@@ -1,6 +1,6 @@
 //! Random modules, and those that once showed a bug.
 
-use aloop_fuzz::{Generator, Setting, Wasmtime};
+use aloop_fuzz::{Generator, Setting};
 use aloop_wasm::{Artifact, ErrorKind};
 use arbitrary::Unstructured;
 
@@ -19,11 +19,7 @@ fn structured_modules_match_the_interpreter() {
 /// The interpreter shares the translation from WebAssembly, so only another engine can find its faults.
 #[test]
 fn modules_match_wasmtime() {
-    let mut wasmtime = match Wasmtime::start() {
-        Ok(wasmtime) => wasmtime,
-        Err(error) if std::env::var("CI").is_ok_and(|ci| ci == "true") => panic!("Wasmtime is missing: {error}"),
-        Err(_) => return eprintln!("skipped: it needs Python's wasmtime package"),
-    };
+    let Some(mut wasmtime) = crate::wasmtime() else { return };
     check_seeds(Generator::Smith, 1000..1100, Some(&mut wasmtime));
     check_seeds(Generator::Structured, 1000..1100, Some(&mut wasmtime));
 }

@@ -42,18 +42,22 @@ impl Heap {
 
 #[unsafe(naked)]
 extern "C" fn safepoint() {
-    std::arch::naked_asm!("mov rdi, rsp", "jmp {}", sym collect)
+    #[cfg(target_arch = "x86_64")]
+    std::arch::naked_asm!("lea rdi, [rsp + 8]", "mov rsi, [rsp]", "jmp {}", sym collect);
+    #[cfg(target_arch = "aarch64")]
+    std::arch::naked_asm!("mov x0, sp", "mov x1, x30", "b {}", sym collect);
 }
 
-/// `top` points at the return address.
-unsafe extern "C" fn collect(top: *mut usize) {
+/// `top` is the caller's stack pointer.
+unsafe extern "C" fn collect(top: *mut usize, return_address: usize) {
     HEAP.with_borrow_mut(|heap| {
         let old = heap.spaces.last().unwrap().as_ptr_range();
         let new = heap.move_objects();
-        // SAFETY: the return address and the slots that its map names are in the caller's frame.
+        // SAFETY: the slots that the return address's map names are in the caller's frame.
         unsafe {
-            let slots = heap.stack_maps.iter().filter(|(address, _)| *address == *top).flat_map(|(_, slots)| slots);
-            for slot in slots.map(|&distance| top.add(1).byte_add(distance as usize)) {
+            let slots =
+                heap.stack_maps.iter().filter(|(address, _)| *address == return_address).flat_map(|(_, slots)| slots);
+            for slot in slots.map(|&distance| top.byte_add(distance as usize)) {
                 // A slot that holds anything else is wrongly in the map, and spoils the sum or crashes.
                 *slot = if (old.start.addr()..old.end.addr()).contains(&*slot) {
                     *slot - old.start.addr() + new

@@ -42,7 +42,8 @@ fn describe(architecture: &Architecture, code: &CompiledFunction, start: u64) ->
     if code.popped_bytes > 0 {
         rules_on_entry(architecture, code.popped_bytes).for_each(|rule| entry.add_instruction(0, rule));
     }
-    let (above, mut depth) = ((architecture.pushed_bytes + code.popped_bytes) as i32, 0);
+    let (above, mut saved) = ((architecture.pushed_bytes + code.popped_bytes) as i32, 0);
+    let (return_register, mut last_depth) = (Register(architecture.return_register), 0);
     for step in code.frame_steps.iter().filter(|step| step.offset < code.text_bytes) {
         // An unwinder looks at the byte before a return address, and by then the callee's arguments are gone.
         let site = code.sites.get(code.sites.partition_point(|site| site.offset < step.offset));
@@ -50,14 +51,23 @@ fn describe(architecture: &Architecture, code: &CompiledFunction, start: u64) ->
         let offset = step.offset - u32::from(follows_call);
         let base = if step.is_anchored { architecture.anchor_register } else { architecture.stack_register };
         entry.add_instruction(offset, Rule::Cfa(Register(base), above + step.depth as i32));
-        for save in code.saves.iter().filter(|save| (save.depth <= depth) != (save.depth <= step.depth)) {
+        match code.return_depth {
+            Some(depth) if last_depth < depth && depth <= step.depth => {
+                entry.add_instruction(offset, Rule::Offset(return_register, -above - depth as i32));
+            }
+            Some(depth) if step.depth < depth && depth <= last_depth => {
+                entry.add_instruction(offset, Rule::Restore(return_register));
+            }
+            _ => {}
+        }
+        let is_saved = step.saved > saved;
+        for save in &code.saves[saved.min(step.saved).into()..saved.max(step.saved).into()] {
             let register = Register(save.register);
-            let is_saved = save.depth <= step.depth;
             let rule =
                 if is_saved { Rule::Offset(register, -above - save.depth as i32) } else { Rule::Restore(register) };
             entry.add_instruction(offset, rule);
         }
-        depth = step.depth;
+        (saved, last_depth) = (step.saved, step.depth);
     }
     entry
 }

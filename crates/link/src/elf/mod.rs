@@ -91,7 +91,8 @@ impl File {
             (Some(home), _) if item.is_thread_local() => (elf::STT_TLS, home.offset, home.size),
             (Some(home), code) => {
                 let address = self.layout.sections[home.section].address + home.offset;
-                code.map_or((elf::STT_OBJECT, address, home.size), |it| (elf::STT_FUNC, address, it.text_bytes.into()))
+                let kind = if home.section == sections::TEXT { elf::STT_FUNC } else { elf::STT_OBJECT };
+                (kind, address, code.map_or(home.size, |it| it.text_bytes.into()))
             }
         };
         elf::Sym64 {
@@ -109,8 +110,14 @@ impl File {
         for is_global in [false, true] {
             locals = symbols.len() as u32;
             for (item, &home) in program.items.values().iter().zip(self.layout.homes.values()) {
-                if home.is_some() && item.is_exported == is_global {
-                    symbols.push(self.symbol(names.add(&item.name), item, home, is_global));
+                let Some(home) = home.filter(|_| item.is_exported == is_global) else { continue };
+                if item.parts().is_empty() {
+                    symbols.push(self.symbol(names.add(&item.name), item, Some(home), is_global));
+                }
+                for (name, extent) in item.parts() {
+                    let part =
+                        Home { offset: home.offset + u64::from(extent.start), size: extent.text_bytes.into(), ..home };
+                    symbols.push(self.symbol(names.add(name), item, Some(part), is_global));
                 }
             }
         }

@@ -3,7 +3,8 @@
 mod registry;
 mod threads;
 
-use aloop_ir::{Symbol, Table};
+use aloop_codegen::SiteKind;
+use aloop_ir::{Place, Symbol, Table, TrapCode};
 
 use self::registry::{DebuggerEntry, UnwinderEntry};
 use self::threads::ThreadData;
@@ -66,6 +67,18 @@ impl LoadedProgram {
     /// Nothing for an import.
     pub fn address(&self, symbol: Symbol) -> Option<usize> {
         *self.addresses.get(symbol)?
+    }
+
+    /// For an instruction that traps: the cause, the function's name and the place. It allocates nothing.
+    pub fn trap_at(&self, address: usize) -> Option<(TrapCode, &str, Option<&Place>)> {
+        let (program, (symbol, offset)) = (&self.program, self.locate(address)?);
+        let code = program.items[symbol].code()?;
+        code.sites.iter().filter(|site| site.offset == offset).find_map(|site| {
+            let SiteKind::Trap(cause) = site.kind else { return None };
+            let source =
+                site.position.inlined.checked_sub(1).map_or(symbol, |index| code.inlined[index as usize].callee);
+            Some((cause, &*program.items[source].name, program.place(site.position)))
+        })
     }
 
     /// The function that holds an address, and the offset in it. It allocates nothing, so a signal handler may ask.

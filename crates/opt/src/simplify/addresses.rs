@@ -60,7 +60,7 @@ impl Walk<'_> {
             Some(self.func[access.arg(0)]).filter(|address| address.op == Op::Shl && address.ty == Type::I32)?;
         let shift = self.func.int_constant(address.arg(1)).filter(|shift| (1..=MAX_SCALE_SHIFT).contains(shift))?;
         let index = self.fact(address.arg(0));
-        if index.low < 0 || index.high << shift > u32::MAX.into() {
+        if !self.machine_idioms || index.low < 0 || index.high << shift > u32::MAX.into() {
             return None;
         }
         let (index, context) = (self.unary(Op::Zext, Type::I64, address.arg(0)), self.func.context());

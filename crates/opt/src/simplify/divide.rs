@@ -24,6 +24,7 @@ impl Walk<'_> {
         let divisor = self.func.int_constant(inst.arg(1)).filter(|&divisor| divisor != 0)?;
         let quotient = match ty.unsigned(divisor) {
             _ if inst.op == Op::DivS && divisor == -1 => return None,
+            power if !self.machine_idioms && (is_signed || !power.is_power_of_two()) => return None,
             _ if is_signed => self.signed_quotient(dividend, divisor),
             power if power.is_power_of_two() && !wants_quotient => {
                 return Some(self.binary_constant(Op::And, dividend, divisor.wrapping_sub(1)));

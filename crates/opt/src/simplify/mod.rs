@@ -69,6 +69,7 @@ struct Walk<'a> {
     depth: u32,
     /// The i32 and the i64 zero.
     zeros: [Value; 2],
+    machine_idioms: bool,
 }
 
 pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
@@ -80,7 +81,8 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
     state.exits.refill(func.blocks.len(), Exit::Unvisited);
     state.numbering.reset(graph.cfg.order().iter().map(|&block| func[block].insts.len()).sum());
     state.memory.reset(func, graph);
-    let mut walk = Walk { func, graph, state, block: Function::ENTRY, position: Position::default(), depth: 0, zeros };
+    let (position, machine_idioms) = (Position::default(), cx.costs.machine_idioms);
+    let mut walk = Walk { func, graph, state, block: Function::ENTRY, position, depth: 0, zeros, machine_idioms };
     walk.learn_new_values();
     graph.dominators.preorder().iter().for_each(|&block| walk.visit_block(block));
 
@@ -224,7 +226,7 @@ impl Walk<'_> {
         let special = match inst.op {
             Op::DivS | Op::DivU | Op::RemS | Op::RemU => self.divide(inst),
             Op::Select => self.truth(inst.arg(0)).map(|holds| inst.arg(if holds { 1 } else { 2 })),
-            Op::Or => self.swap_bytes(inst),
+            Op::Or if self.machine_idioms => self.swap_bytes(inst),
             Op::Eq | Op::Ne | Op::LtS | Op::LtU | Op::LeS | Op::LeU => {
                 self.compare(&inst).map(|holds| self.constant(Type::I32, holds.into()))
             }

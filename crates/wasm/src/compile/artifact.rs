@@ -9,8 +9,9 @@ use aloop_link::Image;
 use crate::error::{Error, ErrorKind, Result, printable};
 use crate::info::ModuleInfo;
 
-/// Begins the stored form. The number changes with the layout of the data, or with anything in [`crate::abi`].
-const HEADER: &str = concat!("aloop-wasm artifact 2, version ", env!("CARGO_PKG_VERSION"), "\n");
+/// Begins the stored form. The number changes with the layout of the data, or with anything in [`crate::abi`] or
+/// the calling conventions.
+pub(crate) const HEADER: &str = concat!("aloop-wasm artifact 3, version ", env!("CARGO_PKG_VERSION"), "\n");
 
 /// Machine code and declarations. Making one reserves no address space, and it may be for another processor.
 #[derive(Debug)]
@@ -23,6 +24,11 @@ pub struct Artifact {
 }
 
 impl Artifact {
+    /// One that took no time to compile.
+    pub(crate) fn new(cpu: Cpu, info: ModuleInfo, image: Image) -> Self {
+        Self { cpu, info, image, timings: Timings::default(), total_time: Duration::ZERO }
+    }
+
     pub fn cpu(&self) -> Cpu {
         self.cpu
     }
@@ -61,8 +67,7 @@ impl Artifact {
     pub fn deserialize_trusted(bytes: &[u8]) -> Result<Self> {
         let read = || {
             let (cpu, info, image) = postcard::from_bytes(bytes.strip_prefix(HEADER.as_bytes())?).ok()?;
-            let (timings, total_time) = Default::default();
-            Some(Self { cpu: Cpu::from_name(cpu)?, info, image, timings, total_time })
+            Some(Self::new(Cpu::from_name(cpu)?, info, image))
         };
         read().ok_or_else(|| Error::new(ErrorKind::Invalid, "not a module compiled by this version of aloop"))
     }

@@ -8,15 +8,17 @@ use std::time::Instant;
 
 pub(crate) use aloop_builder::Options;
 use aloop_builder::compile::{InlineBodies, Workers, map_in_parallel};
-use aloop_codegen::{Backend, CodegenError, Cpu};
+use aloop_codegen::{Backend, CodegenError, Cpu, Target};
 use aloop_ir::{Function, Handle, Symbol, Timings};
 use aloop_link::{Image, PackedFunction};
 use aloop_opt::{Callees, Optimizer};
 
 pub use self::artifact::Artifact;
+#[cfg(feature = "files")]
+pub(crate) use self::artifact::HEADER;
 use self::rounds::{Round, plan_rounds};
 use crate::abi::Layout;
-use crate::decode::{Source, decode};
+use crate::decode::{Decoded, Source, decode};
 use crate::error::{Error, ErrorKind, Location, Result, printable};
 use crate::info::ModuleInfo;
 use crate::translate::Translator;
@@ -37,7 +39,9 @@ impl Artifact {
         })?;
         let cpu = cpu(options)?;
         let image = timings.measure("link", || Image::link(cpu, functions));
-        let image = image.ok_or_else(|| Error::limit("the machine code is larger than 2 GiB"))?;
+        let image = image.ok_or_else(|| {
+            Error::limit(format!("the machine code is larger than a call can span on {}", cpu.name()))
+        })?;
         Ok(Self { cpu, info, image, timings, total_time: start.elapsed() })
     }
 }
@@ -49,6 +53,11 @@ pub fn ir_text(input: &[u8], options: &Options) -> Result<String> {
         run_pipeline(&source.binary, options, &mut Timings::default(), |func, _, _| Ok(func.to_string()))
             .map_err(|error| source.locate(error))?;
     Ok(functions.into_iter().fold(format!("{}\n", aloop_ir::text::HEADER), |text, func| text + "\n" + &func))
+}
+
+/// A module in the binary format, whichever format it has.
+pub fn binary(input: &[u8]) -> Result<std::borrow::Cow<'_, [u8]>> {
+    Source::new(input).map(|source| source.binary)
 }
 
 fn cpu(options: &Options) -> Result<Cpu> {
@@ -65,21 +74,39 @@ fn run_pipeline<T: Send>(
     let (cpu, workers) = (cpu(options)?, Workers::new(options.jobs, binary.len()));
     let module = decode(binary, workers, timings)?;
     let layout = Layout::new(&module.info)?;
-    let mut states = workers.states(|| {
-        let translator = Translator::new(&module, &layout, cpu);
-        let front = Front { translator, optimizer: Optimizer::new(options.for_optimizer(cpu.target())) };
-        (front, Backend::new(cpu, options.for_backend()))
-    });
+    let states =
+        workers.states(|| (Front::new(&module, &layout, Some(cpu), options), Backend::new(cpu, options.for_backend())));
+    let outputs = for_each_optimized(
+        &module,
+        states,
+        options,
+        timings,
+        |_| true,
+        |_, func, backend, timings| finish(func, backend, timings),
+    )?;
+    Ok((module.info, outputs.into_iter().map(|output| output.expect("each function is in a round")).collect()))
+}
+
+/// Gives each function that is wanted to `finish`, on a thread for each state.
+pub(crate) fn for_each_optimized<S: Send, T: Send>(
+    module: &Decoded<'_>,
+    mut states: Vec<(Front<'_>, S)>,
+    options: &Options,
+    timings: &mut Timings,
+    is_wanted: impl Fn(Symbol) -> bool,
+    finish: impl Fn(Symbol, &mut Function, &mut S, &mut Timings) -> Result<T> + Sync,
+) -> Result<Vec<Option<T>>> {
     let (done, total) = (AtomicUsize::new(0), module.symbols().map(|symbol| module.body_bytes(symbol)).sum());
     let mut outputs: Vec<Option<T>> = module.symbols().map(|_| None).collect();
     let mut callees = InlineBodies::default();
-    for Round { symbols, keeps_bodies } in plan_rounds(&module, options) {
+    for Round { mut symbols, keeps_bodies } in plan_rounds(module, options) {
+        symbols.retain(|&symbol| is_wanted(symbol));
         let size = |index: usize| module.body_bytes(symbols[index]);
         let results =
             map_in_parallel(&mut states, symbols.len(), size, timings, |(front, backend), index, timings| {
                 let func = front.optimized(symbols[index], &callees, timings)?;
                 let body = (keeps_bodies && aloop_opt::is_worth_inlining(func)).then(|| Box::new(func.clone()));
-                let output = finish(func, backend, timings)?;
+                let output = finish(symbols[index], func, backend, timings)?;
                 if let Some(progress) = &options.progress {
                     progress(done.fetch_add(size(index), Relaxed) + size(index), total);
                 }
@@ -90,17 +117,26 @@ fn run_pipeline<T: Send>(
             callees.0.extend(body.map(|body| (symbol, body)));
         }
     }
-    drop(states);
-    Ok((module.info, outputs.into_iter().map(|output| output.expect("each function is in a round")).collect()))
+    Ok(outputs)
 }
 
 /// One thread's stages before the back end.
-struct Front<'a> {
+pub(crate) struct Front<'a> {
     translator: Translator<'a>,
     optimizer: Optimizer,
 }
 
-impl Front<'_> {
+impl<'a> Front<'a> {
+    /// Without a CPU, the output is WebAssembly again.
+    pub(crate) fn new(module: &'a Decoded<'a>, layout: &'a Layout, cpu: Option<Cpu>, options: &Options) -> Self {
+        let optimizer = match cpu {
+            Some(cpu) => options.optimizer(cpu.target()),
+            // A module must not come to need SIMD, and the guarded copy of each loop would add up to a tenth to its size.
+            None => options.optimizer(Target::Wasm32Wasip1).without_vectorizing(),
+        };
+        Self { translator: Translator::new(module, layout, cpu), optimizer }
+    }
+
     fn optimized(&mut self, symbol: Symbol, callees: &dyn Callees, timings: &mut Timings) -> Result<&mut Function> {
         let func = timings.measure("translate", || self.translator.translate(symbol))?;
         match self.optimizer.optimize(func, callees, timings) {

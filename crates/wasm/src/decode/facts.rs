@@ -19,7 +19,7 @@ const MAX_DISPATCH_ELEMENTS: usize = 1 << 18;
 pub(crate) type FrozenTable = Vec<Option<Symbol>>;
 
 pub(crate) struct Facts {
-    /// A number for each type, equal for equivalent types.
+    /// For each type, the index of the first that is equivalent to it.
     pub type_classes: Vec<TypeId>,
     pub frozen_tables: Vec<Option<FrozenTable>>,
     /// The index of the dispatch table for a frozen table and a type class.
@@ -40,7 +40,7 @@ impl Facts {
             || survey.first_tail_callee.is_some_and(|function| function < info.imported.functions)
             || survey.tail_called_tables.iter().any(|&table| frozen_tables[table as usize].is_none());
         let mut facts = Self {
-            type_classes: TypeRegistry::default().register(&info.types, &info.type_groups),
+            type_classes: type_classes(info),
             frozen_tables,
             dispatch_tables: FxHashMap::default(),
             dispatch_traps: Vec::new(),
@@ -81,6 +81,11 @@ impl Facts {
             info.dispatch_tables.push(DispatchTable { targets });
         }
     }
+}
+
+fn type_classes(info: &ModuleInfo) -> Vec<TypeId> {
+    let (ids, mut firsts) = (TypeRegistry::default().register(&info.types, &info.type_groups), FxHashMap::default());
+    ids.into_iter().zip(0..).map(|(id, index)| *firsts.entry(id).or_insert(index)).collect()
 }
 
 fn frozen_tables(info: &ModuleInfo, survey: &Survey) -> Vec<Option<FrozenTable>> {

@@ -67,7 +67,7 @@ pub(crate) fn decode<'a>(binary: &'a [u8], workers: Workers, timings: &mut Timin
     Ok(Decoded { info, bodies: functions.into_iter().map(|(_, body)| body).collect(), facts })
 }
 
-fn parser() -> Parser {
+pub(crate) fn parser() -> Parser {
     let mut parser = Parser::new(0);
     parser.set_features(FEATURES);
     parser

@@ -24,6 +24,7 @@ pub(super) struct Survey {
     /// By function index.
     pub roles: Vec<Role>,
     calls_seen: usize,
+    has_seen_try: bool,
 }
 
 /// A function's part in the graph of direct calls.
@@ -31,6 +32,8 @@ pub(super) struct Survey {
 pub(crate) struct Role {
     pub is_called: bool,
     pub calls: bool,
+    /// Whether it has a `try_table`.
+    pub catches: bool,
 }
 
 impl Survey {
@@ -49,6 +52,7 @@ impl Survey {
         for (role, other) in self.roles.iter_mut().zip(other.roles) {
             role.is_called |= other.is_called;
             role.calls |= other.calls;
+            role.catches |= other.catches;
         }
     }
 }
@@ -82,6 +86,7 @@ fn validate_body(
         reader.visit_operator(&mut Surveyor { validator: validator.visitor(reader.original_position()), survey })??;
     }
     survey.roles[index as usize].calls = survey.calls_seen > calls_before;
+    survey.roles[index as usize].catches = std::mem::take(&mut survey.has_seen_try);
     reader.finish_expression(&validator.visitor(reader.original_position()))?;
     *allocations = validator.into_allocations();
     Ok(())
@@ -110,6 +115,9 @@ macro_rules! note {
     };
     ($survey:expr, ReturnCallRef $ty:ident) => {
         $survey.tail_calls_references = true
+    };
+    ($survey:expr, TryTable $table:ident) => {
+        $survey.has_seen_try = true
     };
     ($survey:expr, TableSet $table:ident) => {
         $survey.changed_tables.insert($table)

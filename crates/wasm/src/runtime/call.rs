@@ -7,7 +7,7 @@ use aloop_link::{Mapping, PAGE_BYTES};
 
 use super::code::Direction;
 use super::sys::{self, Ending, Entry, Interruption, Suspension};
-use super::unwind::Origin;
+use super::unwind::{Origin, Registers};
 use super::{State, at};
 use crate::abi::function_record;
 use crate::error::{Error, ErrorKind, Result, Trap};
@@ -94,12 +94,14 @@ impl State {
 
     /// Where a walk of the innermost call's frames can start, given the registers at a signal. Code outside the
     /// store is a routine of the C library or the request entry, neither of which moves the stack pointer.
-    pub(super) fn origin_of_signal(&self, pc: usize, sp: usize) -> Option<Origin> {
+    pub(super) fn origin_of_signal(&self, registers: Registers) -> Option<Origin> {
+        let Registers { pc, sp, link } = registers;
         if self.code.find(pc).is_some() {
-            return Some(Origin::Instruction { pc, sp });
+            return Some(Origin::Instruction(registers));
         }
-        let caller = self.innermost_call().stack.word(sp)?;
-        self.code.find(caller).map(|_| Origin::Callee { sp })
+        let pushed = || Some((self.innermost_call().stack.word(sp)?, sp + size_of::<usize>()));
+        let (return_address, sp) = link.map(|link| (link, sp)).or_else(pushed)?;
+        self.code.find(return_address).map(|_| Origin::Callee { return_address, sp })
     }
 }
 

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use aloop_ir::Symbol;
 
 use super::code::{Code, Direction};
-use super::memory::reservation;
 use super::{BoundHostFunction, Definition, GlobalState, InstanceState, LoadedModule, Object, State, at, sys};
-use crate::abi::{function_record, request_record};
+use crate::abi::{function_record, request_record, reservation};
 use crate::error::Result;
 use crate::info::{ConstExpr, Import, Item};
 use crate::types::TypeId;

@@ -94,7 +94,8 @@ impl<'a> Environment<'a> for Machine<'a> {
         }
         match Request::ALL[word(1)] {
             Request::Throw => Err(Stop::Thrown(self.state.innermost_call().stack.word(word(3)).unwrap_or(0) as u64)),
-            request => match self.state.perform(request, word(2), word(3), Origin::Callee { sp: 0 }) {
+            request => match self.state.perform(request, word(2), word(3), Origin::Callee { return_address: 0, sp: 0 })
+            {
                 Ok(Resumption::Return(answer)) => Ok(vec![answer.into()]),
                 Ok(Resumption::Land { .. }) => unreachable!("only a throw lands"),
                 Err(error) => Err(Stop::Undefined(self.error.insert(error).to_string())),

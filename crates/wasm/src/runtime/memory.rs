@@ -1,7 +1,7 @@
 //! Linear memories.
 
 use super::{State, range_within};
-use crate::abi::{GUARD_BYTES, max_pages, memory_capacity};
+use crate::abi::{max_pages, reservation};
 use crate::error::{Error, Result, Trap};
 use crate::types::{Bounds, WASM_PAGE_BYTES};
 
@@ -19,11 +19,6 @@ impl LinearMemory {
     fn len(self) -> usize {
         (self.bounds.min * WASM_PAGE_BYTES) as usize
     }
-}
-
-/// The address space that a memory takes.
-pub(super) fn reservation(bounds: Bounds) -> u64 {
-    memory_capacity(bounds) + GUARD_BYTES
 }
 
 impl State {

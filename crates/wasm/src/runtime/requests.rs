@@ -24,7 +24,7 @@ impl State {
         suspension: Suspension,
     ) -> Result<Resumption> {
         self.innermost_call_mut().suspension = suspension;
-        let origin = Origin::Callee { sp: suspension.sp };
+        let origin = Origin::Callee { return_address: suspension.return_address, sp: suspension.sp };
         self.perform(request, subject, exchange, origin)
             .and_then(|resumption| if self.is_past_deadline() { Err(Trap::Deadline.into()) } else { Ok(resumption) })
             .map_err(|error| self.with_backtrace(error, origin))

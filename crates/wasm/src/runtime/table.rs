@@ -3,11 +3,9 @@
 use std::ops::Range;
 
 use super::{State, at, range_within};
-use crate::abi::table_record;
+use crate::abi::{max_elements, table_record};
 use crate::error::{Error, Result, Trap};
 use crate::types::TableType;
-
-const MAX_TABLE_ELEMENTS: u64 = 10_000_000;
 
 pub(crate) struct TableState {
     /// The minimum is the present size.
@@ -32,7 +30,7 @@ impl State {
     /// Returns the old size.
     pub(super) fn grow_table(&mut self, index: usize, element: u64, count: u64) -> Result<u64> {
         let bounds = self.tables[index].ty.bounds;
-        let max = bounds.max.unwrap_or(u64::MAX).min(MAX_TABLE_ELEMENTS);
+        let max = max_elements(bounds);
         if count > max - bounds.min {
             return Err(Error::limit(format!("the table cannot have more than {max} elements")));
         }

@@ -9,13 +9,22 @@ use crate::error::{Error, Frame};
 
 const MAX_BACKTRACE_FRAMES: usize = 100;
 
+/// The state of a thread at a signal.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Registers {
+    pub pc: usize,
+    pub sp: usize,
+    /// On a processor whose calls leave the return address in a register.
+    pub link: Option<usize>,
+}
+
 /// Where a walk starts.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Origin {
     /// At an instruction of generated code.
-    Instruction { pc: usize, sp: usize },
-    /// In something that generated code has called, with the return address at `sp`.
-    Callee { sp: usize },
+    Instruction(Registers),
+    /// In something that generated code has called, with the stack pointer as it will be after the return.
+    Callee { return_address: usize, sp: usize },
 }
 
 #[derive(Clone, Copy)]
@@ -25,25 +34,32 @@ pub(super) struct MachineFrame<'a> {
     /// The stack pointer at `point`.
     pub sp: usize,
     is_return_address: bool,
+    link: Option<usize>,
 }
 
 impl State {
     /// The frames of generated code, innermost first.
     pub(super) fn frames(&self, origin: Origin) -> impl Iterator<Item = MachineFrame<'_>> {
         let stack = &self.innermost_call().stack;
-        let caller = move |return_slot: usize, sp: usize| {
-            let address = stack.word(return_slot)?;
+        let caller = move |address: usize, sp: usize| {
             let code = self.code.find(address.checked_sub(1)?)?;
-            Some(MachineFrame { code, point: code.image().locate_return(address)?, sp, is_return_address: true })
+            Some(MachineFrame {
+                code,
+                point: code.image().locate_return(address)?,
+                sp,
+                is_return_address: true,
+                link: None,
+            })
         };
         let first = match origin {
-            Origin::Callee { sp } => caller(sp, sp + size_of::<usize>()),
-            Origin::Instruction { pc, sp } => self.code.find(pc).and_then(|code| {
-                Some(MachineFrame { code, point: code.image().locate(pc)?, sp, is_return_address: false })
+            Origin::Callee { return_address, sp } => caller(return_address, sp),
+            Origin::Instruction(Registers { pc, sp, link }) => self.code.find(pc).and_then(|code| {
+                Some(MachineFrame { code, point: code.image().locate(pc)?, sp, is_return_address: false, link })
             }),
         };
         std::iter::successors(first, move |frame| {
-            caller(frame.sp + frame.point.depth(), frame.sp + frame.point.frame_bytes())
+            let address = frame.point.return_slot().map_or(frame.link, |above| stack.word(frame.sp + above))?;
+            caller(address, frame.sp + frame.point.frame_bytes())
         })
     }
 

@@ -78,7 +78,7 @@ impl Translator<'_> {
         }
     }
 
-    fn short_length(&self, len: Value) -> Option<u32> {
+    pub(super) fn short_length(&self, len: Value) -> Option<u32> {
         let len = u32::try_from(self.builder.func.int_constant(len)?).ok()?;
         (1..=MAX_INLINE_BYTES).contains(&len).then_some(len)
     }

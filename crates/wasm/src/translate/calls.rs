@@ -94,7 +94,6 @@ impl Translator<'_> {
 
     fn emit_call(&mut self, kind: CallKind, ty: TypeId, destination: Destination) {
         let signature = self.signature(ty);
-        let first = self.stack.len() - signature.params.len();
         let (callee, code, context) = match destination {
             Destination::Own(symbol) => (Callee::Direct(symbol), None, None),
             Destination::OwnCode(code) => (Callee::Indirect, Some(code), None),
@@ -103,8 +102,15 @@ impl Translator<'_> {
         let must_restore = self.facts.tail_calls_leave && kind == CallKind::Plain;
         let context = context.or_else(|| must_restore.then(|| self.builder.func.context()));
         let site = CallSite { switches_context: context.is_some(), ..CallSite::new(callee, signature) };
+        let first = self.stack.len() - site.signature.params.len();
         self.stack.extend(context);
         self.stack.extend(code);
+        self.call_with_stack(kind, site, first);
+    }
+
+    /// Replaces the operands from `first` on by the call's results.
+    #[inline]
+    pub(super) fn call_with_stack(&mut self, kind: CallKind, site: CallSite, first: usize) {
         if kind == CallKind::Tail {
             return self.builder.tail_call(site, &self.stack[first..]);
         }

@@ -3,7 +3,7 @@
 use aloop_ir::{Block, Edge, Value};
 use wasmparser::{BlockType, BrTable, Operator};
 
-use super::{Translator, ir_type};
+use super::Translator;
 use crate::decode::malformed;
 use crate::error::Result;
 use crate::types::TypeId;
@@ -167,11 +167,11 @@ impl Translator<'_> {
         let Frame { kind, ty, .. } = *self.frame(depth);
         let block = self.new_block();
         match ty {
-            BlockType::Type(ty) if kind != FrameKind::Loop => _ = self.builder.func.add_param(block, ir_type(ty)),
+            BlockType::Type(ty) if kind != FrameKind::Loop => _ = self.builder.func.add_param(block, self.ir_type(ty)),
             BlockType::FuncType(index) => {
                 let ty = &self.info.types[index as usize];
                 for ty in if kind == FrameKind::Loop { &ty.params } else { &ty.results } {
-                    self.builder.func.add_param(block, ty.ir());
+                    self.builder.func.add_param(block, ty.ir_with(self.reference_type()));
                 }
             }
             _ => {}

@@ -60,7 +60,7 @@ impl Translator<'_> {
 
     #[inline]
     fn is_at_context(&self, memory: u32) -> bool {
-        memory == 0 && self.info.has_memory_at_context()
+        memory == 0 && (self.info.has_memory_at_context() || self.cpu.is_none())
     }
 
     /// What the optimizer may assume of the memory that i32 addresses reach.

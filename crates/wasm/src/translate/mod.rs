@@ -6,6 +6,7 @@ mod bulk;
 mod calls;
 mod control;
 mod exceptions;
+pub(crate) mod kept;
 mod memory;
 mod operators;
 mod simd;
@@ -54,7 +55,8 @@ pub(crate) struct Translator<'a> {
     facts: &'a Facts,
     bodies: &'a [FunctionBody<'a>],
     layout: &'a Layout,
-    cpu: Cpu,
+    /// None if the output is WebAssembly again, which keeps some instructions as they are.
+    cpu: Option<Cpu>,
     /// By type, made on first use. Sharing them among threads would contend for their reference counts.
     signatures: Vec<Option<Arc<Signature>>>,
     request_signature: Arc<Signature>,
@@ -74,7 +76,7 @@ pub(crate) struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub(crate) fn new(module: &'a Decoded<'a>, layout: &'a Layout, cpu: Cpu) -> Self {
+    pub(crate) fn new(module: &'a Decoded<'a>, layout: &'a Layout, cpu: Option<Cpu>) -> Self {
         use Type::{I32, I64};
         Self {
             info: &module.info,
@@ -135,7 +137,7 @@ impl<'a> Translator<'a> {
         let mut declarations = body.get_locals_reader().map_err(malformed)?;
         for _ in 0..declarations.get_count() {
             let (count, ty) = declarations.read().map_err(malformed)?;
-            self.locals.declare(count, ir_type(ty));
+            self.locals.declare(count, self.ir_type(ty));
         }
         self.begin_function(ty);
         let mut reader = declarations.get_binary_reader();
@@ -147,7 +149,26 @@ impl<'a> Translator<'a> {
     }
 
     fn signature(&mut self, ty: TypeId) -> Arc<Signature> {
-        self.signatures[ty as usize].get_or_insert_with(|| Arc::new(self.info.types[ty as usize].signature())).clone()
+        let reference = self.reference_type();
+        self.signatures[ty as usize]
+            .get_or_insert_with(|| Arc::new(self.info.types[ty as usize].signature_with(reference)))
+            .clone()
+    }
+
+    /// In machine code a reference is a plain word.
+    fn reference_type(&self) -> Type {
+        if self.cpu.is_some() { Type::I64 } else { Type::Ref }
+    }
+
+    fn ir_type(&self, ty: ValType) -> Type {
+        match ty {
+            ValType::I32 => Type::I32,
+            ValType::I64 => Type::I64,
+            ValType::F32 => Type::F32,
+            ValType::F64 => Type::F64,
+            ValType::V128 => Type::V128,
+            ValType::Ref(_) => self.reference_type(),
+        }
     }
 
     #[inline]
@@ -218,15 +239,5 @@ impl Locals {
         let (_, ty) = self.runs[self.runs.partition_point(|&(end, _)| end <= index)];
         self.used.push(index);
         *self.variables[index as usize].insert(builder.variable(ty))
-    }
-}
-
-fn ir_type(ty: ValType) -> Type {
-    match ty {
-        ValType::I32 => Type::I32,
-        ValType::I64 | ValType::Ref(_) => Type::I64,
-        ValType::F32 => Type::F32,
-        ValType::F64 => Type::F64,
-        ValType::V128 => Type::V128,
     }
 }

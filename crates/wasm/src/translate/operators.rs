@@ -14,6 +14,9 @@ impl Translator<'_> {
     pub(super) fn operator(&mut self, operator: Operator<'_>) -> Result<()> {
         use Operator::*;
         use Type::{F32, F64, I32, I64};
+        if self.cpu.is_none() && self.translate_for_wasm(&operator) {
+            return Ok(());
+        }
         match operator {
             Nop => {}
             Unreachable => self.builder.trap(TrapCode::Unreachable),
@@ -68,7 +71,7 @@ impl Translator<'_> {
             I64Const { value } => self.push_constant(I64, value),
             F32Const { value } => self.push_constant(F32, value.bits().into()),
             F64Const { value } => self.push_constant(F64, value.bits() as i64),
-            RefNull { .. } => self.push_constant(I64, 0),
+            RefNull { .. } => self.push_constant(self.reference_type(), 0),
             RefFunc { function_index } => self.ref_func(function_index),
             RefAsNonNull => self.trap_if_null(self.top()),
 

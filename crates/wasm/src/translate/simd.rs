@@ -179,7 +179,7 @@ impl Translator<'_> {
     fn multiply_add(&mut self, lane: Lane, negated: bool) {
         let [left, right, addend] = self.pop_many();
         let left = if negated { self.builder.vector(Op::VNeg, lane, &[left]) } else { left };
-        let result = if self.cpu.has_fma() {
+        let result = if self.cpu.is_some_and(aloop_codegen::Cpu::has_fma) {
             self.builder.vector(Op::VFma, lane, &[left, right, addend])
         } else {
             let product = self.builder.vector(Op::VMul, lane, &[left, right]);

@@ -9,7 +9,7 @@ macro_rules! error_codes {
     ($($name:ident $(= $host:ident)?),*) => {
         /// An error code. They are numbered in this order.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(super) enum Errno { $($name),* }
+        pub(crate) enum Errno { $($name),* }
 
         impl From<HostErrno> for Errno {
             fn from(error: HostErrno) -> Self {
@@ -58,7 +58,7 @@ impl From<io::Error> for Errno {
 
 bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(super) struct Rights: u64 {
+    pub(crate) struct Rights: u64 {
         const FD_DATASYNC = 1 << 0;
         const FD_READ = 1 << 1;
         const FD_SEEK = 1 << 2;
@@ -92,7 +92,7 @@ bitflags! {
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(super) struct FdFlags: u32 {
+    pub(crate) struct FdFlags: u32 {
         const APPEND = 1 << 0;
         const DSYNC = 1 << 1;
         const NONBLOCK = 1 << 2;
@@ -101,7 +101,7 @@ bitflags! {
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(super) struct OpenFlags: u32 {
+    pub(crate) struct OpenFlags: u32 {
         const CREATE = 1 << 0;
         const DIRECTORY = 1 << 1;
         const EXCLUSIVE = 1 << 2;
@@ -110,6 +110,12 @@ bitflags! {
 }
 
 impl Rights {
+    /// A standard stream gives no reach into a folder, even if it is one, and no way to undo a shell's `>>`.
+    pub fn of_stream(withheld: Self) -> Self {
+        let withheld = withheld | Self::FD_FILESTAT_SET_SIZE | Self::FD_FILESTAT_SET_TIMES | Self::FD_ALLOCATE;
+        (Self::applying_to(Filetype::RegularFile) | Self::applying_to(Filetype::SocketStream)) - withheld
+    }
+
     /// The rights that mean something for a type of file. C libraries take a character device that cannot seek for
     /// a terminal.
     pub fn applying_to(filetype: Filetype) -> Self {
@@ -129,7 +135,7 @@ impl Rights {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Filetype {
+pub(crate) enum Filetype {
     /// Also a pipe.
     Unknown = 0,
     BlockDevice = 1,

@@ -3,7 +3,7 @@
 //! Every path is resolved by cap-primitives beneath an open folder, so no `..`, symbolic link or absolute path leads
 //! out of the folders that the program was given.
 
-mod abi;
+pub(crate) mod abi;
 mod descriptor;
 mod fd;
 mod guest;
@@ -89,10 +89,8 @@ impl Wasi {
     }
 
     fn inherit(&mut self, fd: u32, stream: impl AsFd, withheld: Rights) -> io::Result<()> {
-        // A stream gives no reach into a folder, even if it is one, and no way to undo a shell's `>>`.
-        let withheld = withheld | Rights::FD_FILESTAT_SET_SIZE | Rights::FD_FILESTAT_SET_TIMES | Rights::FD_ALLOCATE;
-        let rights = Rights::applying_to(abi::Filetype::RegularFile) | Rights::applying_to(abi::Filetype::SocketStream);
-        let mut descriptor = Descriptor::host(File::from(stream.as_fd().try_clone_to_owned()?), rights - withheld)?;
+        let mut descriptor =
+            Descriptor::host(File::from(stream.as_fd().try_clone_to_owned()?), Rights::of_stream(withheld))?;
         descriptor.flags.set(abi::FdFlags::APPEND, rustix::fs::fcntl_getfl(stream)?.contains(OFlags::APPEND));
         descriptor.shared = true;
         self.descriptors.replace(fd, descriptor);

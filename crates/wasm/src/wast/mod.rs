@@ -65,6 +65,14 @@ pub struct Failure {
 
 /// Runs every directive of a script, compiling its modules with `options`.
 pub fn run(script: &str, options: &Options) -> Report {
+    run_changed(script, options, &Ok)
+}
+
+/// What is done to each module's bytes before they are compiled.
+pub type Change<'a> = &'a dyn Fn(Vec<u8>) -> Result<Vec<u8>, Error>;
+
+/// Like [`run`], for testing a change that should keep what every module does.
+pub fn run_changed(script: &str, options: &Options, change: Change<'_>) -> Report {
     let script = script.strip_prefix('\u{feff}').unwrap_or(script);
     let mut report = Report::default();
     let mut record = |span: wast::token::Span, outcome| match outcome {
@@ -80,7 +88,7 @@ pub fn run(script: &str, options: &Options) -> Report {
     lexer.allow_confusing_unicode(true);
     let outcome = ParseBuffer::new_with_lexer(lexer).and_then(|buffer| {
         let directives = parser::parse::<Wast>(&buffer)?.directives;
-        let mut runner = Runner::new(options);
+        let mut runner = Runner::new(options, change);
         directives.into_iter().for_each(|directive| record(directive.span(), runner.directive(directive)));
         Ok(())
     });
@@ -137,6 +145,7 @@ impl<T: Clone> Names<T> {
 
 struct Runner<'a> {
     options: &'a Options,
+    change: Change<'a>,
     store: Store,
     imports: Imports,
     /// The names under which modules are registered: true if the module was skipped.
@@ -146,9 +155,17 @@ struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    fn new(options: &'a Options) -> Self {
+    fn new(options: &'a Options, change: Change<'a>) -> Self {
         let (store, imports, registered) = Default::default();
-        Self { options, store, imports, registered, modules: Names(HashMap::new()), instances: Names(HashMap::new()) }
+        Self {
+            options,
+            change,
+            store,
+            imports,
+            registered,
+            modules: Names(HashMap::new()),
+            instances: Names(HashMap::new()),
+        }
     }
 
     fn directive(&mut self, directive: WastDirective<'_>) -> Outcome {
@@ -202,7 +219,7 @@ impl<'a> Runner<'a> {
                 parser::parse::<Wat>(&ParseBuffer::new(text)?)?.encode()?
             }
         };
-        Ok(Module::from_artifact(Artifact::from_binary(&binary, self.options)?)?)
+        Ok(Module::from_artifact(Artifact::from_binary(&(self.change)(binary)?, self.options)?)?)
     }
 
     fn instantiate(&mut self, module: &Module) -> Outcome<Instance> {

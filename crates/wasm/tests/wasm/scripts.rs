@@ -31,15 +31,23 @@ fn scripts_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn run_all(scripts: &[PathBuf], may_skip: &[&str]) {
-    let run = |options: Options| {
+    let run = |options: Options, change: wast::Change<'_>| {
         for path in scripts {
-            let report = wast::run(&fs::read_to_string(path).unwrap(), &options);
+            let report = wast::run_changed(&fs::read_to_string(path).unwrap(), &options, change);
             let name = path.file_name().unwrap().to_str().unwrap();
             assert_eq!(report.failures, [], "{name} with {options:?}");
             assert!(report.skipped == 0 || may_skip.iter().any(|prefix| name.starts_with(prefix)), "{name} skips");
         }
     };
-    std::thread::scope(|scope| configurations().for_each(|options| _ = scope.spawn(move || run(options))));
+    std::thread::scope(|scope| {
+        configurations().for_each(|options| _ = scope.spawn(move || run(options, &Ok)));
+        #[cfg(feature = "wasm-output")]
+        for level in [aloop_wasm::OptLevel::O0, aloop_wasm::OptLevel::O2] {
+            let rewrite = move |binary: Vec<u8>| Ok(aloop_wasm::rewrite(&binary, &crate::options(level, None))?.binary);
+            let thread = std::thread::Builder::new().name(format!("rewritten at {level:?}"));
+            thread.spawn_scoped(scope, move || run(crate::options(aloop_wasm::OptLevel::O0, None), &rewrite)).unwrap();
+        }
+    });
 }
 
 #[test]

@@ -1,16 +1,18 @@
 //! `aloop build`.
 
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use aloop::Options;
 use aloop_builder::compile as pipeline;
 use aloop_codegen::Target;
 use aloop_ir::Timings;
+use aloop_wasm::{Artifact, Settings, Standalone};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, say};
+use crate::grants::Grants;
 use crate::{compile, files, ir_input};
 
 #[derive(clap::Args)]
@@ -26,6 +28,11 @@ pub struct Build {
     /// What to write
     #[arg(long, value_name = "KIND", default_value = "exe")]
     emit: Emit,
+    /// What the names of a WebAssembly library's C functions start with [default: FILE's stem and _]
+    #[arg(long)]
+    prefix: Option<String>,
+    #[command(flatten)]
+    grants: Grants,
     /// Describe source lines and variables to a debugger
     #[arg(short = 'g')]
     debug: bool,
@@ -52,19 +59,9 @@ enum Emit {
 
 impl Build {
     pub fn execute(self) -> Result<(), Failure> {
-        let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
-        if identity(&self.file).is_some_and(|input| Some(input) == identity(&self.output)) {
-            return Err(Failure::about(&self.output, "the output would replace the input"));
-        }
+        files::refuse_replacing(&self.file, &self.output)?;
         let source = files::read(&self.file)?;
         if aloop_ir::text::is_ir(&source) { self.build_ir(&source) } else { self.build_wasm(source) }
-    }
-
-    /// Without `--target`, it is that of `--cpu`, or else the input's own, or else this machine's.
-    fn target(&self, own: Option<&str>) -> Result<Target, Failure> {
-        let chosen = self.target.or(self.flags.options().cpu.map(|cpu| cpu.target()));
-        let target = chosen.or_else(|| own?.parse().ok()).or_else(Target::host);
-        target.ok_or_else(|| Failure::about(&self.file, "this machine is not a target, so --target must name one"))
     }
 
     fn options(&self) -> Options {
@@ -74,24 +71,49 @@ impl Build {
         options
     }
 
-    fn build_ir(&self, source: &[u8]) -> Result<(), Failure> {
-        let (start, mut timings) = (Instant::now(), Timings::new(self.timings));
-        // The name alone keeps the output the same from any folder.
-        let name = self.file.file_name().filter(|_| self.debug).map(|name| name.to_string_lossy());
-        let module = timings.measure("parse", || ir_input::parse(&self.file, source, name.as_deref()))?;
-        let target = self.target(module.target.as_deref())?;
-        let kind = match self.emit {
+    fn kind(&self) -> pipeline::Emit {
+        match self.emit {
             Emit::Exe => pipeline::Emit::Executable,
             Emit::Obj => pipeline::Emit::Object,
             Emit::Shared => pipeline::Emit::SharedLibrary,
             Emit::Asm => pipeline::Emit::Assembly,
             Emit::Ir => pipeline::Emit::Ir,
-        };
+        }
+    }
+
+    fn refuse_runtime_settings(&self) -> Result<(), Failure> {
+        let problem = "--dir, --env and --prefix are for native code that is made from WebAssembly";
+        if self.grants.is_empty() && self.prefix.is_none() { Ok(()) } else { Err(Failure::about(&self.file, problem)) }
+    }
+
+    fn settings(&self) -> Settings {
+        let text = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
+        let stem = text(self.file.file_stem()).replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+        let lead = if stem.starts_with(|it: char| it.is_ascii_digit()) { "_" } else { "" };
+        Settings {
+            name: text(self.file.file_name()),
+            prefix: self.prefix.clone().unwrap_or(format!("{lead}{stem}_")),
+            folders: self.grants.folders().map(|(host, guest)| [host, guest].map(|it| it.as_bytes().into())).collect(),
+            variables: self
+                .grants
+                .variables()
+                .map(|(name, value)| (name.as_bytes().into(), value.map(|it| it.as_bytes().into())))
+                .collect(),
+        }
+    }
+
+    fn build_ir(&self, source: &[u8]) -> Result<(), Failure> {
+        self.refuse_runtime_settings()?;
+        let (start, mut timings) = (Instant::now(), Timings::new(self.timings));
+        // The name alone keeps the output the same from any folder.
+        let name = self.file.file_name().filter(|_| self.debug).map(|name| name.to_string_lossy());
+        let module = timings.measure("parse", || ir_input::parse(&self.file, source, name.as_deref()))?;
+        let target = self.flags.target(&self.file, self.target, module.target.as_deref())?;
         let bytes = compile::with_progress(self.options(), |options| {
             pipeline::check(&module, target)?;
-            pipeline::emit(module, target, kind, options, &mut timings)
+            pipeline::emit(module, target, self.kind(), options, &mut timings)
         });
-        let bytes = bytes.map_err(|error| Failure::about(&self.file, error))?;
+        let bytes = bytes.map_err(|error| Failure::of_ir(&self.file, error))?;
         if self.timings {
             compile::print_timings(timings.totals(), start.elapsed());
         }
@@ -99,7 +121,10 @@ impl Build {
     }
 
     fn build_wasm(&self, source: Vec<u8>) -> Result<(), Failure> {
-        let (target, mut options) = (self.target(None)?, self.options());
+        let (target, mut options) = (self.flags.target(&self.file, self.target, None)?, self.options());
+        if target == Target::Wasm32Wasip1 {
+            return self.rewrite_wasm(&source);
+        }
         let failure = |error| Failure::of_module(&self.file, error);
         options.cpu = Some(options.cpu_for(target).map_err(|error| Failure::about(&self.file, error))?);
         if self.emit == Emit::Ir {
@@ -109,13 +134,33 @@ impl Build {
             let text = aloop_wasm::ir_text(&source, &options).map_err(failure)?;
             return self.write(target, |out| out.write_all(text.as_bytes()));
         }
-        let artifact = compile::artifact(&source, options).map_err(failure)?;
-        drop(source);
-        match self.emit {
-            Emit::Asm => self.write(target, |out| artifact.image().write_listing(artifact.names(), out)),
-            Emit::Obj => self.write(target, |out| artifact.image().write_object(artifact.cpu(), artifact.names(), out)),
-            _ => Err(Failure::about(&self.file, "a WebAssembly module needs --emit obj, asm or ir")),
+        if self.emit == Emit::Asm {
+            let artifact = compile::artifact(&source, options).map_err(failure)?;
+            return self.write(target, |out| artifact.image().write_listing(artifact.cpu(), artifact.names(), out));
         }
+        let artifact =
+            compile::with_progress(options.clone(), |options| Artifact::compile(&source, options)).map_err(failure)?;
+        let (mut passes, total) = (artifact.timings().to_vec(), artifact.total_time());
+        let standalone = Standalone::new(artifact, source, self.kind(), &self.settings(), &options).map_err(failure)?;
+        if self.timings {
+            passes.push(("runtime", standalone.runtime_time));
+            compile::print_timings(&passes, total + standalone.runtime_time);
+        }
+        standalone.notes.iter().for_each(|note| say!("note: {note}"));
+        self.write(target, |out| standalone.write(out))
+    }
+
+    fn rewrite_wasm(&self, source: &[u8]) -> Result<(), Failure> {
+        self.refuse_runtime_settings()?;
+        let failure = |error| Failure::of_module(&self.file, error);
+        let bytes = match self.emit {
+            Emit::Obj => return Err(Failure::about(&self.file, "wasm32-wasip1 has no objects")),
+            Emit::Ir => aloop_wasm::rewritten_ir_text(source, &self.options()).map_err(failure)?.into(),
+            Emit::Asm => pipeline::wasm_text(&compile::rewritten(source, self.options()).map_err(failure)?)
+                .map_err(|error| Failure::about(&self.file, error))?,
+            Emit::Exe | Emit::Shared => compile::rewritten(source, self.options()).map_err(failure)?,
+        };
+        self.write(Target::Wasm32Wasip1, |out| out.write_all(&bytes))
     }
 
     fn write(&self, target: Target, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {

@@ -2,15 +2,16 @@
 
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use aloop::{Cpu, Error, OptLevel, Options};
+use aloop::{Cpu, Error, OptLevel, Options, Target};
 use aloop_wasm::Artifact;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::failure::say;
+use crate::failure::{Failure, say};
 
 /// A shorter compile shows no progress.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -45,6 +46,13 @@ fn cpus() -> impl TypedValueParser<Value = Cpu> {
 }
 
 impl Flags {
+    /// Without `--target`, it is that of `--cpu`, or else the input's own, or else this machine's.
+    pub fn target(&self, file: &Path, named: Option<Target>, own: Option<&str>) -> Result<Target, Failure> {
+        let chosen = named.or(self.options().cpu.map(|cpu| cpu.target()));
+        let target = chosen.or_else(|| own?.parse().ok()).or_else(Target::host);
+        target.ok_or_else(|| Failure::about(file, "this machine is not a target, so --target must name one"))
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.opt_level = self.level;
@@ -76,6 +84,19 @@ pub fn artifact(source: &[u8], options: Options) -> Result<Artifact, Error> {
         print_timings(artifact.timings(), artifact.total_time());
     }
     Ok(artifact)
+}
+
+/// Optimizes WebAssembly to WebAssembly, and tells what was left as it is.
+pub fn rewritten(source: &[u8], options: Options) -> Result<Vec<u8>, Error> {
+    let rewritten = with_progress(options, |options| aloop_wasm::rewrite(source, options))?;
+    if let [(name, reason), others @ ..] = &rewritten.copied[..] {
+        let others = if others.is_empty() { String::new() } else { format!("; so are {} more", others.len()) };
+        say!("note: the function {name} is copied as it is, since {reason}{others}");
+    }
+    if rewritten.timings.is_enabled() {
+        print_timings(rewritten.timings.totals(), rewritten.total_time);
+    }
+    Ok(rewritten.binary)
 }
 
 pub fn with_progress<T>(mut options: Options, compile: impl FnOnce(&Options) -> T) -> T {

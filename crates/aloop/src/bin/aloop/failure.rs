@@ -9,7 +9,7 @@ use aloop::{Error, ErrorKind, Location, Trap};
 /// The code of `timeout(1)`.
 const TIMED_OUT: u8 = 124;
 /// The code that a shell gives a native program that aborted.
-const ABORTED: u8 = 134;
+pub const ABORTED: u8 = 134;
 
 /// Like `eprintln!`, which panics if the stream is closed.
 macro_rules! say {
@@ -49,6 +49,14 @@ impl Failure {
             }
             (_, Some(Location::Text { line, column })) => Self::at(file, line, column, error.message()),
             _ => Self::about(file, error),
+        }
+    }
+
+    /// An error from compiling the IR text in `file`. It may have a place of its own.
+    pub fn of_ir(file: &Path, error: aloop_builder::Error) -> Self {
+        match error.position() {
+            Some(_) => Self { message: Some(error.to_string().replace(char::is_control, "\u{fffd}")), code: 1 },
+            None => Self::about(file, error),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use crate::failure::Failure;
@@ -49,4 +49,12 @@ fn buffered(out: impl Write, contents: impl FnOnce(&mut dyn Write) -> io::Result
     let mut out = BufWriter::with_capacity(1 << 16, out);
     contents(&mut out)?;
     out.flush()
+}
+
+pub fn refuse_replacing(input: &Path, output: &Path) -> Result<(), Failure> {
+    let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
+    match identity(input).is_some_and(|input| Some(input) == identity(output)) {
+        true => Err(Failure::about(output, "the output would replace the input")),
+        false => Ok(()),
+    }
 }

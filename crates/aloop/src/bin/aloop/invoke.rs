@@ -7,6 +7,8 @@ use wast::parser::{self, Parse, ParseBuffer};
 use wast::token::{F32, F64};
 
 pub fn arguments(types: &[ValType], words: &[OsString]) -> Result<Vec<Value>, String> {
+    // Many people put this before a negative number.
+    let words = words.strip_prefix(&["--".into()]).unwrap_or(words);
     if types.len() != words.len() {
         let types: Vec<_> = types.iter().map(ValType::to_string).collect();
         return Err(format!("takes the arguments ({}), but was given {}", types.join(", "), words.len()));

@@ -3,11 +3,15 @@
 mod build;
 mod cache;
 mod compile;
+mod explain;
 mod failure;
 mod files;
+mod grants;
 mod invoke;
 mod ir_input;
+mod native;
 mod run;
+mod run_ir;
 mod wast;
 
 use std::process::ExitCode;
@@ -18,10 +22,12 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "aloop", version)]
 enum Command {
-    /// Compile a WebAssembly module and run it
+    /// Compile a WebAssembly module or IR text and run it
     Run(run::Run),
     /// Compile a WebAssembly module or IR text to an executable or another file
     Build(build::Build),
+    /// Write a web page that shows one function after each pass
+    Explain(explain::Explain),
     /// Run WebAssembly test scripts
     Wast(wast::Wast),
 }
@@ -30,6 +36,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(run) => run.execute(),
         Command::Build(build) => build.execute(),
+        Command::Explain(explain) => explain.execute(),
         Command::Wast(wast) => wast.execute(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

@@ -1,26 +1,22 @@
 //! `aloop run`.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use aloop::{Extern, Imports, Instance, Limits, Module, Store, Wasi};
+use aloop::{Extern, Imports, Instance, Limits, Module, Store, Value, Wasi};
 use aloop_wasm::Artifact;
 
 use crate::failure::Failure;
-use crate::{cache, compile, files, invoke};
+use crate::grants::Grants;
+use crate::{cache, compile, files, invoke, run_ir};
 
 #[derive(clap::Args)]
 #[command(override_usage = "aloop run [OPTIONS] FILE [ARGS]...")]
 pub struct Run {
-    /// Let the program reach a folder, under the name GUEST if that is given
-    #[arg(long = "dir", value_name = "HOST[::GUEST]")]
-    folders: Vec<OsString>,
-    /// Give the program a variable; a name alone passes on this process's
-    #[arg(long = "env", value_name = "NAME[=VALUE]")]
-    variables: Vec<OsString>,
+    #[command(flatten)]
+    grants: Grants,
     /// Call this export with ARGS in place of _start, and print its results
     #[arg(long, value_name = "NAME")]
     invoke: Option<String>,
@@ -39,7 +35,10 @@ pub struct Run {
     /// Write /tmp/perf-PID.map, so that perf names the program's functions
     #[arg(long)]
     perf_map: bool,
-    /// The module, binary or text. All words after it are the program's
+    /// Describe the source lines and variables of IR text to a debugger
+    #[arg(short = 'g')]
+    debug: bool,
+    /// A module, a precompiled one, or IR text. All words after it are the program's
     #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
     words: Vec<OsString>,
     #[command(flatten)]
@@ -50,23 +49,51 @@ fn seconds(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sy
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
-fn split_once<'a>(word: &'a OsStr, separator: &str) -> Option<(&'a OsStr, &'a OsStr)> {
-    let bytes = word.as_bytes();
-    let at = bytes.windows(separator.len()).position(|window| window == separator.as_bytes())?;
-    Some((OsStr::from_bytes(&bytes[..at]), OsStr::from_bytes(&bytes[at + separator.len()..])))
-}
-
 impl Run {
     fn file(&self) -> &Path {
         self.words[0].as_ref()
     }
 
     pub fn execute(self) -> Result<(), Failure> {
+        let contents = files::read(self.file())?;
+        let results = if aloop_ir::text::is_ir(&contents) { self.run_ir(&contents)? } else { self.run_wasm(contents)? };
+        let lines: String = results.iter().map(|result| format!("{result}\n")).collect();
+        std::io::stdout().write_all(lines.as_bytes()).map_err(|error| Failure::about("standard output".as_ref(), error))
+    }
+
+    /// Native code has no sandbox, so it must not pass for WebAssembly.
+    fn allow_native_code(&self, kind: &str) -> Result<(), Failure> {
+        match self.file().extension().filter(|it| ["wasm", "wat"].iter().any(|wasm| it.eq_ignore_ascii_case(wasm))) {
+            Some(_) => Err(Failure::about(
+                self.file(),
+                format_args!("it is {kind}, which runs only under a name that is not WebAssembly's"),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn run_ir(&self, source: &[u8]) -> Result<Vec<Value>, Failure> {
+        self.allow_native_code("IR text")?;
+        if !self.grants.is_empty() || self.timeout.is_some() || self.max_memory.is_some() || self.perf_map {
+            let problem =
+                "--dir, --env, --timeout, --max-memory and --perf-map are for WebAssembly, and this is IR text";
+            return Err(Failure::about(self.file(), problem));
+        }
+        let mut options = self.flags.options();
+        (options.timings, options.debug) = (self.timings, self.debug);
+        run_ir::run(source, &self.words, self.invoke.as_deref(), options)
+    }
+
+    fn run_wasm(&self, contents: Vec<u8>) -> Result<Vec<Value>, Failure> {
         let failure = |error| Failure::of_module(self.file(), error);
         let mut imports = Imports::new();
         self.wasi()?.add_to(&mut imports);
-        let source = files::read(self.file())?;
-        let artifact = self.artifact(&source)?;
+        let (artifact, source) = if aloop_wasm::is_precompiled(&contents) {
+            self.allow_native_code("machine code")?;
+            Artifact::from_object(&contents, &self.flags.options()).map_err(failure)?
+        } else {
+            (self.artifact(&contents)?, &contents[..])
+        };
         let has_start = artifact.has_start();
         let module = Module::from_artifact(artifact).map_err(failure)?;
         if self.perf_map {
@@ -79,23 +106,18 @@ impl Run {
         store.set_deadline(self.timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
         let instance = Instance::new(&mut store, &module, &imports);
         let instance = instance.map_err(|error| match error.location() {
-            Some(_) => failure(aloop_wasm::locate_error(&source, error)),
+            Some(_) => failure(aloop_wasm::locate_error(source, error)),
             None => failure(error),
         })?;
-        drop(source);
+        drop(contents);
 
         let name = self.invoke.as_deref().unwrap_or("_start");
         let func = match instance.func(&store, name) {
             Ok(func) => func,
-            Err(_) if self.invoke.is_none() && has_start => return Ok(()),
+            Err(_) if self.invoke.is_none() && has_start => return Ok(Vec::new()),
             Err(_) => return Err(self.missing_export(&store, instance, name)),
         };
-        let words = match &self.words[1..] {
-            _ if self.invoke.is_none() => &[],
-            // Many people put this before a negative number.
-            [first, rest @ ..] if first == "--" => rest,
-            words => words,
-        };
+        let words = if self.invoke.is_some() { &self.words[1..] } else { &[] };
         let arguments = invoke::arguments(func.ty(&store).params(), words)
             .map_err(|problem| Failure::about(self.file(), format_args!("{name:?} {problem}")))?;
         // A module that is a library, not a command, sets itself up in this function.
@@ -104,9 +126,7 @@ impl Run {
         {
             initialize.call(&mut store, &[]).map_err(failure)?;
         }
-        let results = func.call(&mut store, &arguments).map_err(failure)?;
-        let lines: String = results.iter().map(|result| format!("{result}\n")).collect();
-        std::io::stdout().write_all(lines.as_bytes()).map_err(|error| Failure::about("standard output".as_ref(), error))
+        func.call(&mut store, &arguments).map_err(failure)
     }
 
     fn missing_export(&self, store: &Store, instance: Instance, name: &str) -> Failure {
@@ -124,15 +144,12 @@ impl Run {
     fn wasi(&self) -> Result<Wasi, Failure> {
         let file = self.file();
         let mut wasi = Wasi::new().arg(file.file_name().unwrap_or(file.as_os_str())).args(&self.words[1..]);
-        for variable in &self.variables {
-            if let Some((name, value)) = split_once(variable, "=") {
+        for (name, value) in self.grants.variables() {
+            if let Some(value) = value.map(Into::into).or_else(|| std::env::var_os(name)) {
                 wasi = wasi.env(name, value);
-            } else if let Some(value) = std::env::var_os(variable) {
-                wasi = wasi.env(variable, value);
             }
         }
-        for folder in &self.folders {
-            let (host, guest) = split_once(folder, "::").unwrap_or((folder, folder));
+        for (host, guest) in self.grants.folders() {
             wasi = wasi.dir(host, guest).map_err(|error| Failure::about(host.as_ref(), error))?;
         }
         wasi.inherit_stdio().map_err(|error| Failure::about("the standard streams".as_ref(), error))

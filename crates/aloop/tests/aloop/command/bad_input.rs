@@ -18,7 +18,7 @@ fn each_kind_gives_one_line_with_its_place() {
         (b"\0asm\x07\0\0\0", &["version", "offset"]),
         (&[HEADER, b"\x01\x05\xff\xff\xff\xff\x0f"].concat(), &["offset"]),
         (&encode(mistyped), &["type mismatch", "offset"]),
-        (b"\x7fELF\x02\x01\x01\0\xff\xfe", &["not a WebAssembly module"]),
+        (b"\x89PNG\r\n\x1a\n\0\xff", &["not a WebAssembly module"]),
         (b"just some words\n", &["input:1:1:"]),
         (b"(module\n  (func (i32.cnst 1)))", &["input:2:10:"]),
         (b"(module\n  (func", &["input:2:"]),

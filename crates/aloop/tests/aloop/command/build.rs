@@ -3,7 +3,7 @@ use std::fs;
 use super::{ADD, Scratch};
 
 /// Each function calls the last and has a constant. There are enough to be shared among threads.
-fn chain() -> String {
+pub(super) fn chain() -> String {
     let link = |index: usize| {
         let call = format!("(call $f{} (f64.mul (local.get 0) (f64.const {index}.5)))", index - 1);
         format!("(func $f{index} (export \"f{index}\") (param f64) (result f64) (f64.add {call} {call}))")

@@ -3,92 +3,20 @@
 mod bad_input;
 mod build;
 mod cache;
+mod debugger;
+mod executables;
+mod explain;
+mod precompiled;
 mod run;
+mod run_ir;
+mod wasm_output;
 
 use std::fs;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+
+use crate::scratch::{Native, Output, Scratch};
 
 const ADD: &str = r#"(module
   (func $add (export "add") (param i32 i32) (result i32) (i32.add (local.get 0) (local.get 1))))"#;
-
-/// A folder to run in, with a cache of its own.
-struct Scratch(tempfile::TempDir);
-
-#[derive(Debug)]
-struct Output {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
-
-impl Scratch {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn with(name: &str, contents: impl AsRef<[u8]>) -> Self {
-        let scratch = Self::new();
-        scratch.write(name, contents);
-        scratch
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), contents).unwrap();
-    }
-
-    /// Spaces divide `line` into words.
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_aloop"));
-        command.args(line.split(' ')).current_dir(self.0.path()).env("XDG_CACHE_HOME", self.path("cache"));
-        command.stdin(Stdio::null());
-        command
-    }
-
-    fn aloop(&self, line: &str) -> Output {
-        Output::of(&mut self.command(line))
-    }
-
-    /// Runs an outside tool. If it is missing, that is an error only in CI.
-    fn tool(&self, line: &str) -> Option<Output> {
-        let (name, args) = line.split_once(' ').unwrap();
-        if Command::new(name).arg("--version").output().is_err() {
-            assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "{name} is missing");
-            eprintln!("skipped: it needs {name}");
-            return None;
-        }
-        Some(Output::of(Command::new(name).args(args.split(' ')).current_dir(self.0.path())))
-    }
-}
-
-impl Output {
-    fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code(), stdout, stderr }
-    }
-
-    /// Returns standard output.
-    #[track_caller]
-    fn succeeds(self) -> String {
-        assert_eq!((self.code, &*self.stderr), (Some(0), ""));
-        self.stdout
-    }
-
-    #[track_caller]
-    fn fails(self, code: i32, phrases: &[&str]) -> Self {
-        assert!(
-            self.code == Some(code) && phrases.iter().all(|it| self.stderr.contains(it)),
-            "{phrases:?} in {self:?}"
-        );
-        self
-    }
-}
 
 #[test]
 fn wast_counts_its_directives() {

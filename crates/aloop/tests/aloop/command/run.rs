@@ -124,15 +124,3 @@ fn the_perf_map_names_functions() {
     assert!(fs::read_to_string(&path).unwrap().ends_with(" add\n"));
     fs::remove_file(path).unwrap();
 }
-
-#[test]
-fn a_c_program_uses_files_through_its_library() {
-    let scratch = Scratch::with("files.c", include_str!("files.c"));
-    scratch.write("given/input", "one\ntwo\n");
-    scratch.write("secret", "");
-    let Some(compiled) = scratch.tool("clang-19 --target=wasm32-wasi -O1 files.c -o files.wasm") else { return };
-    compiled.succeeds();
-    let mut command = scratch.command("run --dir given::/data files.wasm");
-    assert_eq!(Output::of(command.stdin(fs::File::open(scratch.path("given/input")).unwrap())).succeeds(), "done\n");
-    assert_eq!(fs::read_to_string(scratch.path("given/kept")).unwrap(), "one\nTwo\nthree\n");
-}

@@ -1,19 +1,16 @@
 //! Instructions other than terminators, now that their operands have places.
 
 use super::{Emitter, Flags};
-use crate::SiteKind;
-use crate::machine::{Location, Operand, Reg};
+use crate::frame::Base;
+use crate::machine::{Operand, Reg};
+use crate::pipeline::Common;
 use crate::x64::abi::{CONTEXT, RDX, RSP, is_xmm};
 use crate::x64::encode::{Instruction, Rm};
 use crate::x64::forms::{Form, Shape, is};
-use crate::x64::inst::{Action, Base, Cond, Detail};
+use crate::x64::inst::{Action, Cond, Detail};
+use crate::{Cpu, SiteKind};
 
 impl Emitter<'_> {
-    #[inline]
-    fn location(&self, operand: &Operand) -> Location {
-        operand.reg.some().map_or_else(|| self.input.allocation.home(self.input.code, operand.vreg), Location::Reg)
-    }
-
     #[inline]
     fn copy(&mut self, to: Reg, from: &Operand) {
         if from.reg != to {
@@ -30,7 +27,7 @@ impl Emitter<'_> {
             Base::Zero => (Reg::NONE, 0),
             Base::Register => (operands[0].reg, 0),
             Base::Context => (CONTEXT, 0),
-            Base::Slots => (frame.base, frame.slots_at),
+            Base::Slots => (frame.base, frame.locals.slots_at),
             Base::Outgoing => (RSP, 0),
             Base::Incoming => (frame.base, self.depth + 8),
         };
@@ -41,10 +38,11 @@ impl Emitter<'_> {
 
     pub(super) fn instruction(&mut self, inst: usize) {
         let (detail, operands) = (&self.input.details[inst], self.input.code.operands(inst));
+        self.state.flags_are_live = detail.reads_flags();
         match detail.action {
             Action::Form => self.form(detail, operands),
             Action::TestResult => self.test(detail.wide, &operands[0]),
-            Action::Copy => self.copy(operands[0].reg, &operands[1]),
+            Action::Common(Common::Copy) => self.copy(operands[0].reg, &operands[1]),
             Action::Materialize => {
                 let reg = operands[0].reg;
                 self.put(Instruction { cond: detail.cond, ..Instruction::single(Form::Set, false, Rm::Reg(reg), 0) });
@@ -53,17 +51,16 @@ impl Emitter<'_> {
             Action::VectorSelect => {
                 let (result, swaps) = (operands[0].reg, operands[0].reg == operands[2].reg);
                 let (kept, moved, keeps) = if swaps { (2, 1, detail.cond) } else { (1, 2, detail.cond.inverse()) };
-                let done = self.scratch.assembler.label();
+                let done = self.scratch.assembly.label();
                 self.copy(result, &operands[kept]);
-                self.scratch.assembler.branch(keeps, done);
+                self.scratch.assembly.branch(keeps, done);
                 self.copy(result, &operands[moved]);
-                self.scratch.assembler.bind(done);
+                self.scratch.assembly.bind(done);
             }
             Action::Divide | Action::GuardedRemainder => self.divide(detail, &operands[2]),
             Action::TrapIf => {
-                let stub = self.scratch.assembler.label();
-                self.scratch.assembler.branch(detail.cond, stub);
-                self.scratch.trap_stubs.push((stub, inst, self.depth));
+                let stub = self.trap_stub(inst, detail.trap.expect("a trap has a code"));
+                self.scratch.assembly.branch(detail.cond, stub);
             }
             Action::Atomic => self.atomic(self.input.func[detail.origin], &operands[1..]),
             Action::ThreadAddress => self.thread_address(operands[0].reg, self.input.func[detail.origin].symbol()),
@@ -71,18 +68,7 @@ impl Emitter<'_> {
                 self.copy(operands[0].reg, &operands[1]);
                 self.allocate(operands[0].reg);
             }
-            Action::Arrive => {}
-            Action::Land => self.resume(detail.immediate as u32, true),
-            Action::Call => self.call(inst, detail.origin),
-            Action::Jump
-            | Action::Branch
-            | Action::Switch
-            | Action::Return
-            | Action::Trap
-            | Action::TailCall
-            | Action::TryCall => {
-                unreachable!("a terminator stands last")
-            }
+            Action::Common(_) | Action::Branch | Action::Switch => unreachable!("the caller writes these"),
         }
     }
 
@@ -98,20 +84,20 @@ impl Emitter<'_> {
     }
 
     fn divide(&mut self, detail: &Detail, divisor: &Operand) {
-        let (divisor, done) = (self.rm(self.location(divisor)), self.scratch.assembler.label());
+        let (divisor, done) = (self.rm(self.location(divisor)), self.scratch.assembly.label());
         if detail.form == Form::Div || detail.action == Action::GuardedRemainder {
             self.put(Instruction::new(Form::Xor, false, RDX, Rm::Reg(RDX)));
         }
         if detail.action == Action::GuardedRemainder {
             self.put(Instruction::single(Form::CmpImm, detail.wide, divisor, -1));
-            self.scratch.assembler.branch(Cond::EQUAL, done);
+            self.scratch.assembly.branch(Cond::EQUAL, done);
         }
         if detail.form == Form::Idiv {
             let sign_extend_rax: &[u8] = if detail.wide { &[0x48, 0x99] } else { &[0x99] };
-            self.scratch.assembler.raw(sign_extend_rax);
+            self.scratch.assembly.raw(sign_extend_rax);
         }
         self.put_trapping(detail, Instruction::single(detail.form, detail.wide, divisor, 0));
-        self.scratch.assembler.bind(done);
+        self.scratch.assembly.bind(done);
     }
 
     #[inline]
@@ -124,7 +110,7 @@ impl Emitter<'_> {
 
     fn form(&mut self, detail: &Detail, operands: &[Operand]) {
         let encoding = detail.form.encoding();
-        let three_operands = encoding.is(is::VEX) || encoding.is(is::SSE) && self.scratch.assembler.avx;
+        let three_operands = encoding.is(is::VEX) || encoding.is(is::SSE) && self.input.cpu >= Cpu::X86_64V3;
         let first = operands.first().map_or(Reg::NONE, |operand| operand.reg);
         let mut out = Instruction {
             cond: detail.cond,

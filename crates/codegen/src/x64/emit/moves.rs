@@ -19,20 +19,14 @@ fn vector_forms(ty: Type) -> (Form, Form) {
 }
 
 impl Emitter<'_> {
-    /// A scalar's bits are zero-extended.
-    fn constant_bits(&self, constant: Value) -> u128 {
-        let (func, inst) = (self.input.func, &self.input.func[constant]);
-        func.vector_bits(constant).unwrap_or_else(|| inst.ty.unsigned(inst.constant_bits()).into())
-    }
-
     /// A location as an operand of the next instruction.
     #[inline]
     pub(super) fn rm(&mut self, location: Location) -> Rm {
         match location {
             Location::Reg(reg) => Rm::Reg(reg),
-            Location::Slot(slot) => Rm::at(self.input.frame.base, (self.input.frame.spills_at + slot) as i32),
+            Location::Slot(slot) => Rm::at(self.input.frame.base, (self.input.frame.locals.spills_at + slot) as i32),
             Location::Constant(constant) => {
-                self.data = Some(self.scratch.assembler.constant(self.constant_bits(constant)));
+                self.state.data = Some(self.scratch.assembly.constant(self.constant_bits(constant), 16));
                 Rm::Relative
             }
         }
@@ -93,12 +87,11 @@ impl Emitter<'_> {
         let instruction = match inst.op {
             Op::Context => Instruction::new(Form::Mov, true, to, Rm::Reg(CONTEXT)),
             Op::SlotAddress => {
-                let offset = frame.slots_at + frame.slot_offsets[inst.slot().0 as usize];
-                Instruction::new(Form::Lea, true, to, Rm::at(frame.base, offset as i32))
+                Instruction::new(Form::Lea, true, to, Rm::at(frame.base, frame.slot_at(inst.slot()) as i32))
             }
             Op::SymbolAddress => {
                 self.put(Instruction::new(Form::Lea, true, to, Rm::Relative));
-                return self.relocate(inst.symbol(), PC32);
+                return self.relocate(inst.symbol(), PC32, -4);
             }
             _ => match self.constant_bits(constant) {
                 0 if is_xmm(to) => with_itself(Form::Xorps),
@@ -106,7 +99,7 @@ impl Emitter<'_> {
                 _ if is_xmm(to) => {
                     Instruction::new(vector_forms(inst.ty).0, false, to, self.rm(Location::Constant(constant)))
                 }
-                0 if !self.flags_are_live => with_itself(Form::Xor),
+                0 if !self.state.flags_are_live => with_itself(Form::Xor),
                 bits if u32::try_from(bits).is_ok() => {
                     Instruction::single(Form::MovImm, false, Rm::Reg(to), bits as i32)
                 }
@@ -115,8 +108,8 @@ impl Emitter<'_> {
                 }
                 bits => {
                     self.flags = self.flags.filter(|flags| !flags.depends_on(to));
-                    self.scratch.assembler.raw(&[0x48 | to.0 >> 3, 0xb8 + (to.0 & 7)]);
-                    return self.scratch.assembler.raw(&(bits as u64).to_le_bytes());
+                    self.scratch.assembly.raw(&[0x48 | to.0 >> 3, 0xb8 + (to.0 & 7)]);
+                    return self.scratch.assembly.raw(&(bits as u64).to_le_bytes());
                 }
             },
         };

@@ -22,7 +22,7 @@ const REPLACE: Sizes = [Form::CmpxchgByteTo, Form::CmpxchgWordTo, Form::CmpxchgT
 
 impl Emitter<'_> {
     fn locked(&mut self, instruction: Instruction) {
-        self.scratch.assembler.raw(&LOCK);
+        self.scratch.assembly.raw(&LOCK);
         self.put(instruction);
     }
 
@@ -47,13 +47,13 @@ impl Emitter<'_> {
                     Op::AtomicOr => Form::Or,
                     _ => Form::Xor,
                 };
-                let again = self.scratch.assembler.label();
+                let again = self.scratch.assembly.label();
                 self.put(sized(LOAD, RAX, memory));
-                self.scratch.assembler.bind(again);
+                self.scratch.assembly.bind(again);
                 self.put(Instruction::new(Form::Mov, wide, RDX, Rm::Reg(RAX)));
                 self.put(Instruction::new(form, wide, RDX, Rm::Reg(value.reg)));
                 self.locked(sized(REPLACE, RDX, memory));
-                self.scratch.assembler.branch(Cond::NOT_EQUAL, again);
+                self.scratch.assembly.branch(Cond::NOT_EQUAL, again);
             }
         }
         if inst.op != Op::AtomicStore && inst.lane() < Lane::I32 {
@@ -63,9 +63,9 @@ impl Emitter<'_> {
 
     /// Linkers know this pair of instructions, and shorten it in an executable.
     pub(super) fn thread_address(&mut self, result: Reg, symbol: Symbol) {
-        self.scratch.assembler.raw(&THREAD_SEGMENT);
+        self.scratch.assembly.raw(&THREAD_SEGMENT);
         self.put(Instruction::new(Form::Mov, true, result, Rm::at(Reg::NONE, 0)));
         self.put(Instruction::new(Form::Add, true, result, Rm::Relative));
-        self.relocate(symbol, GOTTPOFF);
+        self.relocate(symbol, GOTTPOFF, -4);
     }
 }

@@ -4,9 +4,10 @@ use aloop_ir::{Op, TrapCode, Type, Value};
 
 use super::operands::Last;
 use super::{Host, Input};
+use crate::frame::Base;
 use crate::machine::VReg;
 use crate::x64::forms::Form;
-use crate::x64::inst::{Action, Address, Base, Detail};
+use crate::x64::inst::{Action, Address, Detail};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Memory {
@@ -97,26 +98,6 @@ impl Host<'_> {
             _ => None,
         };
         taken_apart.unwrap_or(whole)
-    }
-
-    /// A number that an i32, read as unsigned, does not exceed.
-    pub(super) fn upper_bound(&self, value: Value, depth: u32) -> u64 {
-        const ANY: u64 = u32::MAX as u64;
-        let inst = &self.func[value];
-        let bound = |index| if depth == 0 { ANY } else { self.upper_bound(inst.arg(index), depth - 1) };
-        let count = || self.func.int_constant(inst.arg(1)).map(|count| count & 31);
-        match inst.op {
-            Op::Const => inst.ty.unsigned(inst.constant_bits()),
-            Op::Load8U => 0xff,
-            Op::Load16U => 0xffff,
-            Op::Clz | Op::Ctz | Op::Popcnt => 32,
-            Op::And => self.func.int_constant(inst.arg(1)).map_or(ANY, |mask| inst.ty.unsigned(mask)).min(bound(0)),
-            Op::ShrU => bound(0) >> count().unwrap_or(0),
-            Op::Shl => count().map_or(ANY, |count| bound(0) << count),
-            Op::Add | Op::Or | Op::Xor => bound(0) + bound(1),
-            _ => ANY,
-        }
-        .min(ANY)
     }
 
     /// Adds a value of the sum's own width. With `for_free`, parts that others need are taken apart too.

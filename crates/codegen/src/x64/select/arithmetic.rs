@@ -4,7 +4,7 @@ use aloop_ir::{Op, TrapCode, Type};
 
 use super::{Host, Input};
 use crate::machine::{Operand, Place, Reg, Role};
-use crate::x64::abi::{Clobbers, RAX, RCX, RDX};
+use crate::x64::abi::{CLOBBERS_RAX_AND_RDX, RAX, RCX, RDX};
 use crate::x64::forms::Form;
 use crate::x64::inst::{Action, Cond, Detail};
 
@@ -37,7 +37,7 @@ impl Host<'_> {
         self.operand(Operand::fixed(result, Role::Def, result_reg));
         self.operand(Operand::fixed(left, Role::Use, RAX));
         self.operand(Operand::new(right, Role::LateUse, place));
-        self.out.push(first, Clobbers::RaxAndRdx as u8, false, Detail { wide: ty == Type::I64, ..detail });
+        self.out.push(first, CLOBBERS_RAX_AND_RDX, false, Detail { wide: ty == Type::I64, ..detail });
         Input::Temporary(result, ty)
     }
 
@@ -70,26 +70,9 @@ impl Host<'_> {
         self.choose_on(Cond::EQUAL, otherwise, found)
     }
 
-    /// The same register, read as an i64.
-    pub(super) fn widened(&mut self, input: Input) -> Input {
-        Input::Temporary(self.register(input), Type::I64)
-    }
-
-    /// The same register, of which only the low half will be read.
-    pub(super) fn narrowed(&mut self, input: Input) -> Input {
-        Input::Temporary(self.register(input), Type::I32)
-    }
-
     pub(super) fn if_negative(&mut self, tested: Input, chosen: Input, otherwise: Input) -> Input {
         let cond = self.test(tested, Cond::SIGN);
         self.choose_on(cond, chosen, otherwise)
-    }
-
-    fn float_constant(&mut self, ty: Type, number: f64) -> Input {
-        self.typed_constant(
-            ty,
-            if ty == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() as i64 },
-        )
     }
 
     /// The root, a conversion from a float to an integer.
@@ -98,15 +81,9 @@ impl Host<'_> {
         let (from, to) = (self.type_of(float), inst.ty);
         let is_signed = matches!(inst.op, Op::ToIntS | Op::ToIntSatS);
         let pick = |single, double| if from == Type::F32 { single } else { double };
-        let limit = 2f64.powi(to.bits() as i32 - i32::from(is_signed));
-        let too_large = self.float_constant(from, limit);
+        let too_large = self.too_large_to_convert();
         if inst.op.can_trap() {
-            let too_small = match (is_signed, from) {
-                (false, _) => -1.0,
-                (true, Type::F32) => (-limit as f32).next_down().into(),
-                (true, _) => (-limit).next_down().min(-limit - 1.0),
-            };
-            let too_small = self.float_constant(from, too_small);
+            let too_small = self.too_small_to_convert();
             self.compare_floats(float, too_large);
             self.trap_if(Cond::UNORDERED, TrapCode::InvalidConversion);
             self.trap_if(Cond::ABOVE_OR_EQUAL, TrapCode::IntegerOverflow);

@@ -10,18 +10,8 @@ use crate::x64::inst::{Action, Cond, Detail};
 
 impl Host<'_> {
     /// Sets the flags, and returns the test that holds if an integer is not zero. Only a branch takes two tests.
-    pub(super) fn condition(&mut self, mut input: Input, for_branch: bool) -> Cond {
-        let mut inverted = false;
-        // A few layers cover what front doors write; the optimizer removes them all.
-        for _ in 0..6 {
-            let Some(inst) = self.inst_of(input) else { break };
-            match inst.op {
-                Op::Zext => {}
-                Op::Eq | Op::Ne if self.func.int_constant(inst.arg(1)) == Some(0) => inverted ^= inst.op == Op::Eq,
-                _ => break,
-            }
-            input = self.child(input, inst.arg(0));
-        }
+    pub(super) fn condition(&mut self, input: Input, for_branch: bool) -> Cond {
+        let (input, inverted) = self.peel_condition(input);
         let cond = self.inst_of(input).and_then(|inst| self.comparison(input, inst, for_branch));
         let cond = cond.unwrap_or_else(|| self.test_nonzero(input));
         if inverted { cond.inverse() } else { cond }
@@ -29,10 +19,7 @@ impl Host<'_> {
 
     /// Sets the flags for `inst`, which makes `input`, if it is a comparison that flags can stand for.
     fn comparison(&mut self, input: Input, inst: Inst, for_branch: bool) -> Option<Cond> {
-        let is_root = input.value() == Some(self.root);
-        let arg = |host: &Self, index| {
-            if is_root { Input::Value(inst.arg(index)) } else { host.child(input, inst.arg(index)) }
-        };
+        let arg = |host: &Self, index| host.child_of_condition(input, inst.arg(index));
         let cond = match inst.op {
             Op::Eq => Cond::EQUAL,
             Op::Ne => Cond::NOT_EQUAL,

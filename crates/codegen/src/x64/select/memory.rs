@@ -5,10 +5,11 @@ use aloop_ir::{Inst, Op, Type, Value};
 use super::address::Memory;
 use super::operands::Last;
 use super::{Host, Input};
+use crate::frame::Base;
 use crate::machine::{Operand, Place, Role};
-use crate::x64::abi::{Clobbers, RAX};
+use crate::x64::abi::{CLOBBERS_RAX_AND_RDX, RAX};
 use crate::x64::forms::Form;
-use crate::x64::inst::{Action, Base, Detail};
+use crate::x64::inst::{Action, Detail};
 
 impl Host<'_> {
     pub(super) fn load(&mut self, inst: Inst) {
@@ -86,7 +87,7 @@ impl Host<'_> {
                 _ => Operand::new(vreg, Role::LateUse, Place::Register),
             });
         }
-        self.out.push(first, Clobbers::RaxAndRdx as u8, false, self.detail(Action::Atomic));
+        self.out.push(first, CLOBBERS_RAX_AND_RDX, false, self.detail(Action::Atomic));
         self.define(self.root, Input::Temporary(old, inst.ty));
     }
 

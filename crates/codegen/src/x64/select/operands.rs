@@ -1,11 +1,10 @@
 //! From a form and its inputs to a machine instruction: immediates, memory operands and the roles of registers.
 
-use aloop_ir::{Inst, Op, Type, Value};
+use aloop_ir::{Type, Value};
 
 use super::address::Memory;
 use super::{Host, Input};
 use crate::machine::{Operand, Place, Role, VReg, class};
-use crate::x64::abi::Clobbers;
 use crate::x64::forms::{Encoding, Form, Immediate, Shape, Yields, is};
 use crate::x64::inst::{Action, Detail};
 
@@ -16,104 +15,10 @@ pub(super) enum Last {
     Memory(Memory),
 }
 
-impl Input {
-    #[inline]
-    pub(super) fn value(self) -> Option<Value> {
-        match self {
-            Self::Value(value) | Self::Shared(value) => Some(value),
-            Self::Temporary(..) | Self::Immediate(_) => None,
-        }
-    }
-
-    /// For an input that will be read more than once.
-    #[inline]
-    pub(super) fn shared(self) -> Self {
-        self.value().map_or(self, Self::Shared)
-    }
-}
-
 impl Host<'_> {
     #[inline]
     pub(super) fn detail(&self, action: Action) -> Detail {
         Detail::new(action, self.root)
-    }
-
-    #[inline]
-    pub(super) fn operand(&mut self, operand: Operand) {
-        self.out.code.operands.push(operand);
-    }
-
-    #[inline]
-    pub(super) fn push(&mut self, first_operand: usize, detail: Detail) {
-        self.out.push(first_operand, Clobbers::Nothing as u8, false, detail);
-    }
-
-    /// An immediate in a value's place has the root's type.
-    #[inline]
-    pub(super) fn type_of(&self, input: Input) -> Type {
-        match input {
-            Input::Value(value) | Input::Shared(value) => self.func.ty(value),
-            Input::Temporary(_, ty) => ty,
-            Input::Immediate(_) => self.func.ty(self.root),
-        }
-    }
-
-    #[inline]
-    pub(super) fn inst_of(&self, input: Input) -> Option<Inst> {
-        input.value().map(|value| self.func[value])
-    }
-
-    /// The instruction that makes an input, if nothing else needs it.
-    #[inline]
-    pub(super) fn absorbable(&self, input: Input) -> Option<Inst> {
-        if let Input::Value(value) = input { self.out.can_merge(value).then(|| self.func[value]) } else { None }
-    }
-
-    /// An operand of the instruction that makes `parent`.
-    #[inline]
-    pub(super) fn child(&self, parent: Input, operand: Value) -> Input {
-        if self.absorbable(parent).is_some() { Input::Value(operand) } else { Input::Shared(operand) }
-    }
-
-    #[inline]
-    pub(super) fn constant(&self, input: Input) -> Option<i64> {
-        if let Input::Immediate(number) = input { Some(number) } else { self.func.int_constant(input.value()?) }
-    }
-
-    #[inline]
-    pub(super) fn small_constant(&self, input: Input) -> Option<i32> {
-        self.constant(input)?.try_into().ok()
-    }
-
-    pub(super) fn typed_constant(&mut self, ty: Type, bits: i64) -> Input {
-        Input::Shared(self.func.constant(ty, bits))
-    }
-
-    /// The register that holds an input. An i32 is its own zero extension.
-    #[inline]
-    pub(super) fn register(&mut self, input: Input) -> VReg {
-        let value = match input {
-            Input::Temporary(vreg, _) => return vreg,
-            Input::Immediate(number) => self.func.constant(self.func.ty(self.root), number),
-            Input::Value(value) | Input::Shared(value) => value,
-        };
-        let inst = &self.func[value];
-        self.out.demand(self.func, if inst.op == Op::Zext { inst.arg(0) } else { value })
-    }
-
-    /// A register whose low half holds an input.
-    #[inline]
-    pub(super) fn low_register(&mut self, input: Input) -> VReg {
-        match input.value() {
-            Some(value)
-                if self.func[value].op == Op::Wrap
-                    && self.out.demanded(value).is_none()
-                    && self.out.is_in_block(value) =>
-            {
-                self.register(Input::Shared(self.func[value].arg(0)))
-            }
-            _ => self.register(input),
-        }
     }
 
     /// The load that makes an input, if it reads exactly `bytes` and may be delayed until now.

@@ -1,12 +1,10 @@
-//! Vector constants, blends and shuffles.
+//! Blends and shuffles.
 
 use aloop_ir::{Op, Value};
 
 use super::{Host, Input};
+use crate::selection::{Choice, whole_lanes};
 use crate::x64::forms::Form;
-
-/// Which of 32 source bytes goes to each byte of the result.
-type Choice = [u8; 16];
 
 const INTERLEAVES: [(Form, u8, u8); 8] = [
     (Form::Punpcklbw, 1, 0),
@@ -19,44 +17,11 @@ const INTERLEAVES: [(Form, u8, u8); 8] = [
     (Form::Punpckhqdq, 8, 8),
 ];
 
-/// The choice as one of whole lanes of `16 / N` bytes, if it is that.
-fn whole_lanes<const N: usize>(choice: &Choice) -> Option<[u8; N]> {
-    let size = 16 / N;
-    let lanes: [u8; N] = std::array::from_fn(|lane| choice[lane * size] / size as u8);
-    (0..16)
-        .all(|byte| usize::from(choice[byte]) == usize::from(lanes[byte / size]) * size + byte % size)
-        .then_some(lanes)
-}
-
 fn two_bits_each(lanes: [u8; 4]) -> Input {
     Input::Immediate(lanes.iter().rev().fold(0, |bits, lane| bits << 2 | i64::from(lane & 3)))
 }
 
 impl Host<'_> {
-    pub(super) fn vector(&mut self, high: i64, low: i64) -> Input {
-        Input::Shared(self.func.vector_constant((high as u128) << 64 | u128::from(low as u64)))
-    }
-
-    pub(super) fn splat64(&mut self, bits: i64) -> Input {
-        self.vector(bits, bits)
-    }
-
-    pub(super) fn splat32(&mut self, bits: i64) -> Input {
-        self.splat64(bits << 32 | bits & 0xffff_ffff)
-    }
-
-    pub(super) fn splat16(&mut self, bits: i64) -> Input {
-        self.splat32(bits << 16 | bits & 0xffff)
-    }
-
-    pub(super) fn splat8(&mut self, bits: i64) -> Input {
-        self.splat16(bits << 8 | bits & 0xff)
-    }
-
-    pub(super) fn lane_index(&self, value: Value) -> i64 {
-        self.func[value].lane_index().into()
-    }
-
     pub(super) fn invert(&mut self, vector: Input) -> Input {
         let ones = self.splat8(-1);
         self.emit(Form::Pxor, &[vector, ones])

@@ -6,12 +6,14 @@
 
 #![allow(unsafe_code)]
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-compile_error!("aloop's WebAssembly runtime needs Linux on x86-64");
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("aloop's WebAssembly runtime needs Linux on x86-64 or arm64");
 
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod arch;
 mod signals;
 mod timer;
-mod x86_64;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -22,10 +24,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use self::timer::Timer;
-use self::x86_64 as arch;
-pub(super) use self::x86_64::Suspension;
 use super::State;
-use super::unwind::Origin;
+use super::unwind::{Origin, Registers};
 use crate::abi::Request;
 use crate::error::{Error, Trap};
 
@@ -69,6 +69,30 @@ pub(super) enum Resumption {
     Land { pc: usize, sp: usize, exception: u64 },
 }
 
+/// The state of generated code that is making a request.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(super) struct Suspension {
+    pub return_address: usize,
+    /// As it will be once the request has returned.
+    pub sp: usize,
+    pub preserved: [usize; arch::PRESERVED],
+}
+
+/// What the request entry keeps on the host's stack.
+#[repr(C, align(16))]
+struct RequestFrame {
+    suspension: Suspension,
+    /// Where to jump in place of returning, or zero.
+    diversion: usize,
+}
+
+impl RequestFrame {
+    fn divert(&mut self, pc: usize, sp: usize) {
+        (self.diversion, self.suspension.sp) = (pc, sp);
+    }
+}
+
 /// What the request entry and the signal handlers need of a call that is under way.
 #[repr(C)]
 struct Activation {
@@ -110,7 +134,7 @@ extern "C" fn serve(
     request: usize,
     subject: usize,
     exchange: usize,
-    frame: &mut arch::RequestFrame,
+    frame: &mut RequestFrame,
 ) -> u64 {
     // SAFETY: `run` lent the state to the activation, and generated code is suspended.
     let state = unsafe { &mut *activation.state };
@@ -126,8 +150,12 @@ extern "C" fn serve(
         Err(panic) => Ending::Panicked(panic),
     };
     activation.ending.set(ending);
-    frame.divert(arch::leave_address(), activation.host_sp.get());
+    frame.divert(leave_address(), activation.host_sp.get());
     0
+}
+
+fn leave_address() -> usize {
+    arch::leave as *const () as usize
 }
 
 pub(super) fn request_entry() -> usize {

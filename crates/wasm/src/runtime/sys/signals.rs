@@ -12,7 +12,7 @@ use aloop_link::{Mapping, PAGE_BYTES};
 use super::{Activation, Ending, INNERMOST, Interruption, arch, timer};
 use crate::error::Trap;
 use crate::runtime::State;
-use crate::runtime::unwind::Origin;
+use crate::runtime::unwind::{Origin, Registers};
 
 const SIGNAL_STACK_BYTES: usize = 128 << 10;
 
@@ -126,7 +126,7 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
         && let Some(interruption) = interruption(activation, details, arch::interrupted_at(registers))
     {
         activation.ending.set(Ending::Interrupted(interruption));
-        arch::leave_after_signal(registers, activation);
+        arch::resume_at(registers, super::leave_address(), activation.host_sp.get());
     } else if !is_timer && let Some(hook) = FAULTS.iter().chain([&TIMER]).find(|hook| hook.signal == signal) {
         // SAFETY: these are the handler's own arguments.
         unsafe { hook.pass_on(info, context) };
@@ -134,13 +134,13 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
 }
 
 /// How the signal ends the call, if it does.
-fn interruption(activation: &Activation, info: &libc::siginfo_t, (pc, sp): (usize, usize)) -> Option<Interruption> {
-    if !activation.stack.contains(&sp) {
+fn interruption(activation: &Activation, info: &libc::siginfo_t, registers: Registers) -> Option<Interruption> {
+    if !activation.stack.contains(&registers.sp) {
         return None;
     }
     // SAFETY: the thread is on the call's stack, so no Rust code is using the state.
     let state: &State = unsafe { &*activation.state };
-    let origin = state.origin_of_signal(pc, sp);
+    let origin = state.origin_of_signal(registers);
     if info.si_signo == timer::SIGNAL {
         // The timer may be that of an outer call into another store.
         return Some(Interruption { origin: origin.filter(|_| state.is_past_deadline())?, trap: Some(Trap::Deadline) });
@@ -148,10 +148,11 @@ fn interruption(activation: &Activation, info: &libc::siginfo_t, (pc, sp): (usiz
     // SAFETY: a fault's information has an address.
     let overflowed = info.si_signo == libc::SIGSEGV && activation.stack.contains(&unsafe { info.si_addr() }.addr());
     match origin {
-        _ if overflowed => {
-            Some(Interruption { origin: origin.unwrap_or(Origin::Callee { sp }), trap: Some(Trap::StackOverflow) })
-        }
-        Some(origin @ Origin::Instruction { .. }) => Some(Interruption { origin, trap: None }),
+        _ if overflowed => Some(Interruption {
+            origin: origin.unwrap_or(Origin::Instruction(registers)),
+            trap: Some(Trap::StackOverflow),
+        }),
+        Some(origin @ Origin::Instruction(_)) => Some(Interruption { origin, trap: None }),
         _ => None,
     }
 }

@@ -3,31 +3,10 @@
 use std::arch::naked_asm;
 use std::mem::offset_of;
 
-use super::Activation;
+use super::{Activation, Registers, RequestFrame};
 
-/// The state of generated code that is making a request.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub(in crate::runtime) struct Suspension {
-    /// It points at the return address.
-    pub sp: usize,
-    /// The registers that a call preserves, other than the context.
-    pub preserved: [usize; 5],
-}
-
-/// What [`request`] keeps on the host's stack.
-#[repr(C, align(16))]
-pub(super) struct RequestFrame {
-    pub suspension: Suspension,
-    /// Where to jump in place of returning, or zero.
-    diversion: usize,
-}
-
-impl RequestFrame {
-    pub(super) fn divert(&mut self, pc: usize, sp: usize) {
-        (self.diversion, self.suspension.sp) = (pc, sp);
-    }
-}
+/// The general registers that a call preserves, other than the context.
+pub(super) const PRESERVED: usize = 5;
 
 /// Calls `trampoline(code, context, values)` on the stack that ends at `stack_top`.
 #[unsafe(naked)]
@@ -59,12 +38,8 @@ pub(super) unsafe extern "C" fn enter(
 
 /// Returns from [`enter`]. It is jumped to, with the stack pointer that `enter` saved.
 #[unsafe(naked)]
-unsafe extern "C" fn leave() {
+pub(super) unsafe extern "C" fn leave() {
     naked_asm!("add rsp, 8", "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp", "ret")
-}
-
-pub(super) fn leave_address() -> usize {
-    leave as *const () as usize
 }
 
 /// Runs [`serve`](super::serve) on the host's stack. It writes nothing to the caller's, so it cannot overflow that.
@@ -72,10 +47,12 @@ pub(super) fn leave_address() -> usize {
 pub(super) unsafe extern "C" fn request(gate: usize, request: usize, subject: usize, exchange: usize) -> u64 {
     naked_asm!(
         "mov rdi, [rdi]",
-        "mov rax, rsp",
+        "lea rax, [rsp + 8]",
+        "mov r9, [rsp]",
         "mov rsp, [rdi]",
         "sub rsp, {frame_bytes}",
         "mov [rsp + {sp}], rax",
+        "mov [rsp + {return_address}], r9",
         "mov [rsp + {preserved}], rbx",
         "mov [rsp + {preserved} + 8], rbp",
         "mov [rsp + {preserved} + 16], r12",
@@ -85,31 +62,32 @@ pub(super) unsafe extern "C" fn request(gate: usize, request: usize, subject: us
         "mov r8, rsp",
         "call {serve}",
         "mov rcx, [rsp + {diversion}]",
-        "mov rsp, [rsp + {sp}]",
+        "mov rdx, [rsp + {sp}]",
         "test rcx, rcx",
         "jnz 2f",
+        "lea rsp, [rdx - 8]",
         "ret",
-        "2: jmp rcx",
+        "2: mov rsp, rdx",
+        "jmp rcx",
         frame_bytes = const size_of::<RequestFrame>(),
         sp = const offset_of!(RequestFrame, suspension.sp),
+        return_address = const offset_of!(RequestFrame, suspension.return_address),
         preserved = const offset_of!(RequestFrame, suspension.preserved),
         diversion = const offset_of!(RequestFrame, diversion),
         serve = sym super::serve,
     )
 }
 
-/// The program counter and the stack pointer at a signal.
-pub(super) fn interrupted_at(context: &libc::ucontext_t) -> (usize, usize) {
-    let registers = &context.uc_mcontext.gregs;
-    (registers[libc::REG_RIP as usize] as usize, registers[libc::REG_RSP as usize] as usize)
+pub(super) fn interrupted_at(context: &libc::ucontext_t) -> Registers {
+    let [pc, sp] = [libc::REG_RIP, libc::REG_RSP].map(|index| context.uc_mcontext.gregs[index as usize] as usize);
+    Registers { pc, sp, link: None }
 }
 
-/// Makes the signal handler return to [`leave`].
-pub(super) fn leave_after_signal(context: &mut libc::ucontext_t, activation: &Activation) {
+/// Makes the signal handler return to another place.
+pub(super) fn resume_at(context: &mut libc::ucontext_t, pc: usize, sp: usize) {
     const DIRECTION_FLAG: i64 = 1 << 10;
     let registers = &mut context.uc_mcontext.gregs;
-    registers[libc::REG_RIP as usize] = leave_address() as i64;
-    registers[libc::REG_RSP as usize] = activation.host_sp.get() as i64;
+    (registers[libc::REG_RIP as usize], registers[libc::REG_RSP as usize]) = (pc as i64, sp as i64);
     // A `memmove` that is abandoned may have been copying downwards.
     registers[libc::REG_EFL as usize] &= !DIRECTION_FLAG;
 }

@@ -1,10 +1,18 @@
-//! What instruction selection keeps track of on any target.
+//! Instruction selection, and what it keeps track of on any target.
 //!
 //! Blocks and instructions are visited last to first, so an instruction is reached after all its uses. A value that no
 //! selected instruction asked for by then has been merged into its users or is dead, and gets no code.
 
+mod calls;
+mod inputs;
+mod vectors;
+mod walk;
+
 use aloop_ir::{Function, Op, Table, Type, Value};
 
+pub(crate) use self::inputs::Input;
+pub(crate) use self::vectors::{Choice, whole_lanes};
+pub(crate) use self::walk::{Select, Selector, run};
 use crate::flow::Flow;
 use crate::machine::{Code, MachineInst, Operand, Place, VReg, VRegData};
 
@@ -228,7 +236,7 @@ impl<D> Selection<D> {
 }
 
 /// The `result` instructions of a call, given the instructions that follow it.
-pub(crate) fn results_among<'a>(func: &'a Function, following: &'a [Value]) -> impl Iterator<Item = Value> + 'a {
+fn results_among<'a>(func: &'a Function, following: &'a [Value]) -> impl Iterator<Item = Value> + 'a {
     following.iter().copied().take_while(|&value| func[value].op == Op::Result)
 }
 

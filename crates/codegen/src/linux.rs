@@ -1,0 +1,37 @@
+//! What a program without a C library must know of Linux on one target.
+
+#[derive(Debug)]
+pub struct Linux {
+    /// By the kernel's names.
+    pub system_calls: &'static [(&'static str, u16)],
+    /// `O_DIRECTORY` and `O_NOFOLLOW`.
+    pub open_directory: i32,
+    pub open_no_follow: i32,
+    /// The offsets of registers in a signal's `ucontext_t`.
+    pub pc_at: i32,
+    pub sp_at: i32,
+    pub link_at: Option<i32>,
+    /// Code that runs at any address.
+    pub stub: fn(Stub) -> Vec<u8>,
+}
+
+impl Linux {
+    pub fn system_call(&self, name: &str) -> i64 {
+        let found = self.system_calls.iter().find(|call| call.0 == name);
+        found.unwrap_or_else(|| panic!("the target has no number for {name}")).1.into()
+    }
+}
+
+/// What the IR cannot express. Each has the C convention, and takes i64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stub {
+    /// `(a, b, c, function, stack)` calls `function(a, b, c)` with that stack pointer.
+    CallOnStack,
+    /// `(function, a, b, c)` puts the preserved registers on the stack, and returns what
+    /// `function(function, a, b, c, sp, pc)` does. The last two are those that the stub's caller will go on with.
+    Suspend,
+    /// `(value, pc, sp)` goes on there, as if a call had returned the value.
+    Land,
+    /// What a signal handler returns to.
+    SignalReturn,
+}
