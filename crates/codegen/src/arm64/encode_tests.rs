@@ -119,6 +119,7 @@ fn accesses_and_branches() {
         b.hs $-0x100000
         cbz x1, $+0x8
         tbnz x1, #0x25, $+0x7ffc
-    "#]].assert_eq(&words.map(|word| text(word.unwrap()) + "\n").concat());
+    "#]]
+    .assert_eq(&words.map(|word| text(word.unwrap()) + "\n").concat());
     assert_eq!([Transfer::load(4, false).at(data, base, 257), Branch::if_bit(0).to(1 << 15)], [None; 2]);
 }
