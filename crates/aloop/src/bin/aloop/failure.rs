@@ -30,6 +30,10 @@ impl Failure {
         Self { message: None, code }
     }
 
+    pub fn general(problem: impl Display) -> Self {
+        Self { message: Some(problem.to_string()), code: 1 }
+    }
+
     pub fn about(file: &Path, problem: impl Display) -> Self {
         Self { message: Some(format!("{}: {problem}", shown(file))), code: 1 }
     }

@@ -45,6 +45,13 @@ pub fn replace(path: &Path, mode: u32, contents: impl FnOnce(&mut dyn Write) -> 
     Ok(())
 }
 
+/// Replaces a file that may be written, and keeps its permissions.
+pub fn rewrite(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let permissions = File::options().write(true).open(path)?.metadata()?.permissions();
+    write(path, permissions.mode(), |out| out.write_all(contents))?;
+    fs::set_permissions(path, permissions)
+}
+
 fn buffered(out: impl Write, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, out);
     contents(&mut out)?;

@@ -6,6 +6,7 @@ mod compile;
 mod explain;
 mod failure;
 mod files;
+mod go;
 mod grants;
 mod invoke;
 mod ir_input;
@@ -28,6 +29,10 @@ enum Command {
     Build(build::Build),
     /// Write a web page that shows one function after each pass
     Explain(explain::Explain),
+    /// Report the errors in Go packages
+    Check(go::check::Check),
+    /// Format Go source as gofmt does
+    Fmt(go::fmt::Fmt),
     /// Run WebAssembly test scripts
     Wast(wast::Wast),
 }
@@ -37,6 +42,8 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Build(build) => build.execute(),
         Command::Explain(explain) => explain.execute(),
+        Command::Check(check) => check.execute(),
+        Command::Fmt(fmt) => fmt.execute(),
         Command::Wast(wast) => wast.execute(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

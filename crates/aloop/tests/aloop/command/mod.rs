@@ -6,6 +6,8 @@ mod cache;
 mod debugger;
 mod executables;
 mod explain;
+mod go_check;
+mod go_fmt;
 mod precompiled;
 mod run;
 mod run_ir;
