@@ -12,7 +12,7 @@ pub mod types;
 pub use check::{Embedded, Initializer};
 pub use diagnostic::{Diagnostic, Location};
 pub use facts::{Builtin, Facts, Meaning, Over};
-pub use load::{Platform, SourceFile, Unit};
+pub use load::{Platform, SourceFile, Unit, is_go_file};
 pub use object::{Flags, Object, ObjectData, ObjectKind, PackageId};
 pub use program::{Options, Package, Program, Purpose, check, thread_pool};
 

@@ -9,10 +9,9 @@ mod toolchain;
 mod unit;
 mod workspace;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use aloop_go_syntax::{MAX_FILE_BYTES, Name};
+use aloop_go_syntax::Name;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -212,14 +211,7 @@ fn cut_cycles(units: &mut [Unit]) -> Vec<PackageId> {
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    let read = || {
-        let (file, most) = (std::fs::File::open(path)?, MAX_FILE_BYTES as u64);
-        let too_large = || std::io::Error::other("the file is larger than 1 GiB");
-        let mut bytes =
-            Vec::with_capacity(Some(file.metadata()?.len()).filter(|&len| len <= most).ok_or_else(too_large)? as usize);
-        if file.take(most + 1).read_to_end(&mut bytes)? > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
-    };
-    read().map_err(|error| Diagnostic::about(path, error))
+    aloop_input::read(path).map_err(|error| Diagnostic::about(path, error))
 }
 
 /// Only the standard library may have paths with no dot in their first element.
@@ -227,7 +219,7 @@ fn looks_standard(path: &str) -> bool {
     path.split('/').next().is_some_and(|first| !first.contains('.'))
 }
 
-fn is_go_file(path: &Path) -> bool {
+pub fn is_go_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("go"))
 }
 

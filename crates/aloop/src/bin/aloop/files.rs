@@ -1,25 +1,14 @@
 //! Reads inputs of bounded size, and writes outputs whole or not at all.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use crate::failure::Failure;
 
-/// The library's limit, applied early so that an endless stream is refused.
-const MAX_INPUT_BYTES: u64 = 1 << 30;
-
 pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
-    let read = || {
-        let too_large = || io::Error::other("the file is larger than 1 GiB");
-        let file = File::open(path)?;
-        let size = Some(file.metadata()?.len()).filter(|&size| size <= MAX_INPUT_BYTES).ok_or_else(too_large)?;
-        let mut bytes = Vec::with_capacity(size as usize);
-        let read = file.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
-        if read as u64 > MAX_INPUT_BYTES { Err(too_large()) } else { Ok(bytes) }
-    };
-    read().map_err(|error: io::Error| Failure::about(path, error))
+    aloop_input::read(path).map_err(|error| Failure::about(path, error))
 }
 
 /// `-` is standard output. A device or a pipe is written in place, and a file is replaced.
@@ -48,7 +37,8 @@ pub fn replace(path: &Path, mode: u32, contents: impl FnOnce(&mut dyn Write) -> 
 /// Replaces a file that may be written, and keeps its permissions.
 pub fn rewrite(path: &Path, contents: &[u8]) -> io::Result<()> {
     let permissions = File::options().write(true).open(path)?.metadata()?.permissions();
-    write(path, permissions.mode(), |out| out.write_all(contents))?;
+    // Here `-` is only a name.
+    write(&std::path::absolute(path)?, permissions.mode(), |out| out.write_all(contents))?;
     fs::set_permissions(path, permissions)
 }
 

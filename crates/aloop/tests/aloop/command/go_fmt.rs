@@ -50,3 +50,10 @@ fn line_ends_are_read_or_named() {
     assert_eq!(scratch.aloop("fmt crlf.go").succeeds(), TIDY);
     scratch.aloop("fmt cr.go").fails(1, &["cr.go:1:", "end with CR alone"]);
 }
+
+#[test]
+fn a_file_named_like_standard_output_is_rewritten() {
+    let scratch = Scratch::with("-", UNTIDY);
+    assert_eq!(scratch.aloop("fmt -w -").succeeds(), "");
+    assert_eq!(fs::read_to_string(scratch.path("-")).unwrap(), TIDY);
+}

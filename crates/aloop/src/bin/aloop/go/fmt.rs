@@ -103,7 +103,7 @@ fn diff(name: &str, old: &str, new: &str) -> String {
 fn go_files(root: &Path) -> impl Iterator<Item = Result<PathBuf, Failure>> {
     let is_go = |entry: &DirEntry| {
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        entry.depth() == 0 || !is_hidden && entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("go"))
+        entry.depth() == 0 || !is_hidden && aloop_go::is_go_file(entry.path())
     };
     WalkDir::new(root).sort_by_file_name().into_iter().filter_map(move |entry| match entry {
         Ok(entry) => (is_go(&entry) && !entry.path().is_dir()).then(|| Ok(entry.into_path())),
