@@ -236,7 +236,8 @@ impl Module {
     /// Gives some data its contents.
     pub fn define_data(&mut self, id: DataId, data: Data) -> Result<()> {
         let (symbol, Data { bytes, size, align, pointers }) = (self.undefined(id.0)?, data);
-        let pointer = |(offset, item, addend)| Ok(Pointer { offset, symbol: self.symbol(item)?, addend });
+        let pointer =
+            |(offset, item, addend)| Ok(Pointer { offset, symbol: self.symbol(item)?, addend, is_short: false });
         let pointers: Result<Vec<_>, String> = pointers.into_iter().map(pointer).collect();
         let mut pointers = pointers.map_err(|reason| Error::new(reason).in_item(&self.ir.items[symbol].name))?;
         pointers.sort_by_key(|pointer| pointer.offset);

@@ -66,16 +66,17 @@ impl Backend {
 
     /// Compiles a valid function. It may gain constants.
     pub fn compile(&mut self, func: &mut Function, timings: &mut Timings) -> Result<CompiledFunction, CodegenError> {
-        store_variables(func);
+        use_plain_operations(func);
         self.pipeline.compile(func, self.cpu, self.options, timings)
     }
 }
 
-/// Nothing from here on removes a store, so `reveal` can become one.
-fn store_variables(func: &mut Function) {
-    let values = if func.slots.is_empty() { 0 } else { func.value_count() as u32 };
-    for value in (0..values).map(aloop_ir::Value) {
-        if let Inst { op: Op::Reveal, .. } = func[value] {
+/// Nothing from here on removes a store or regroups a sum, so `reveal` and `offset` can become those.
+fn use_plain_operations(func: &mut Function) {
+    for value in (0..func.value_count() as u32).map(aloop_ir::Value) {
+        if func[value].op == Op::Offset {
+            func[value].op = Op::Add;
+        } else if func[value].op == Op::Reveal {
             func[value] =
                 Inst::store(Op::Store, func[value].arg(0), func[value].arg(1), 0, Access::new(Region::new(0)));
         }

@@ -1,5 +1,9 @@
 //! What a program without a C library must know of Linux on one target.
 
+use aloop_ir::Symbol;
+
+use crate::CompiledFunction;
+
 #[derive(Debug)]
 pub struct Linux {
     /// By the kernel's names.
@@ -13,6 +17,9 @@ pub struct Linux {
     pub link_at: Option<i32>,
     /// Code that runs at any address.
     pub stub: fn(Stub) -> Vec<u8>,
+    /// A [`StackCheck::handler`](aloop_ir::StackCheck::handler) that puts the registers for integer and scalar float
+    /// arguments on the stack, the integers lowest, and calls a function without parameters.
+    pub stack_handler: fn(Symbol) -> CompiledFunction,
 }
 
 impl Linux {
@@ -34,4 +41,13 @@ pub enum Stub {
     Land,
     /// What a signal handler returns to.
     SignalReturn,
+    /// `(at, sp, context)` puts the preserved registers on the stack and the stack pointer in `*at`, and returns from
+    /// the call that left `sp`, with that context.
+    Switch,
+    /// `()` gives the return address and the stack pointer that its caller goes on with, as two results.
+    Here,
+    /// `(context)` makes it the context of its caller.
+    SetContext,
+    /// `(flags, stack, context, function)` is the system call `clone`. The new thread runs `function()`.
+    Clone,
 }

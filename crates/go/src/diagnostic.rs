@@ -23,11 +23,11 @@ pub struct Location {
 }
 
 impl Diagnostic {
-    pub(crate) fn general(message: impl Into<String>) -> Self {
+    pub fn general(message: impl Into<String>) -> Self {
         Self { location: None, message: message.into() }
     }
 
-    pub(crate) fn about(path: &Path, message: impl fmt::Display) -> Self {
+    pub fn about(path: &Path, message: impl fmt::Display) -> Self {
         Self::general(format!("{}: {message}", path.display()))
     }
 

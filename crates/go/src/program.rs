@@ -19,6 +19,19 @@ pub struct Options {
     /// By default, the variable GOROOT, or else what `go env` says.
     pub goroot: Option<PathBuf>,
     pub purpose: Purpose,
+    pub supplied: Supplied,
+}
+
+/// Source that the compiler brings.
+#[derive(Clone, Default)]
+pub struct Supplied {
+    /// The names and texts of the files that stand for package `runtime`. With them, the standard library is read in its
+    /// portable form, without assembly.
+    pub runtime: &'static [(&'static str, &'static str)],
+    /// Whether the named packages have their `_test.go` files.
+    pub with_tests: bool,
+    /// A package `main` that may import the one named package as `_test`, and its external tests as `_xtest`.
+    pub test_main: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +90,11 @@ pub fn check(patterns: &[PathBuf], options: &Options) -> Result<Program, Diagnos
     };
     let packages = units.into_iter().zip(scopes).zip(outcomes).map(package).collect();
     Ok(Program { store, packages, diagnostics })
+}
+
+/// The packages that the patterns name, each followed by its external tests, with their files but not their imports.
+pub fn list(patterns: &[PathBuf], options: &Options) -> Result<Vec<Unit>, Diagnostic> {
+    load::list(patterns, options)
 }
 
 #[derive(Default)]
@@ -154,8 +172,7 @@ impl<'a> Schedule<'a> {
 }
 
 fn parse_files(unit: &Unit, mode: Mode) -> Result<Vec<Tree>, Vec<Diagnostic>> {
-    let parsed: Vec<_> =
-        unit.files.par_iter().map(|file| load::read(&file.path).map(|source| parse(source, mode))).collect();
+    let parsed: Vec<_> = unit.files.par_iter().map(|file| file.read().map(|source| parse(source, mode))).collect();
     let (mut trees, mut diagnostics) = (Vec::new(), unit.problems.clone());
     for (file, tree) in unit.files.iter().zip(parsed) {
         match tree {

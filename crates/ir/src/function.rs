@@ -96,6 +96,41 @@ pub struct StackSlot {
     pub size: u32,
     /// A power of two, at most 16.
     pub align: u32,
+    /// The front door's own note, such as where the slot holds references. Inlining keeps it.
+    pub tag: u32,
+}
+
+impl StackSlot {
+    pub fn new(size: u32, align: u32) -> Self {
+        Self { size, align, tag: 0 }
+    }
+}
+
+/// When calls to a function may be replaced by its body.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Inlining {
+    /// For code that another compiler has optimized: only if that clearly pays.
+    #[default]
+    Usual,
+    /// For source whose small functions nothing has inlined yet.
+    Eager,
+    Never,
+}
+
+/// A test, before a native function's first instruction, that its frame has room on a stack that can grow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackCheck {
+    /// The offset from the context of an i64 that the stack pointer must be above: a multiple of 8, below 128.
+    pub limit_offset: u8,
+    /// Called until the test passes. It preserves the arguments, and may move the stack.
+    pub handler: Symbol,
+    /// Whether a small frame needs no test, since the function calls nothing that returns.
+    pub is_leaf: bool,
+}
+
+impl StackCheck {
+    /// A frame of up to this size may lie below the limit.
+    pub const SMALL_FRAME: u32 = 128;
 }
 
 /// A slot in which a debugger finds a variable of the source.
@@ -126,6 +161,8 @@ pub struct Function {
     pub variables: Vec<NamedSlot>,
     pub inlined: Vec<InlinedCall>,
     pub extent: Option<Extent>,
+    pub inlining: Inlining,
+    pub stack_check: Option<StackCheck>,
     insts: Table<Value, Inst>,
     positions: Table<Value, Position>,
     constants: FxHashMap<Inst, Value>,
@@ -150,6 +187,8 @@ impl Function {
             variables: Vec::new(),
             inlined: Vec::new(),
             extent: None,
+            inlining: Inlining::Usual,
+            stack_check: None,
             insts: Table::default(),
             positions: Table::default(),
             constants: FxHashMap::default(),
@@ -169,7 +208,7 @@ impl Function {
         self.slots.clear();
         self.variables.clear();
         self.inlined.clear();
-        self.extent = None;
+        (self.extent, self.inlining, self.stack_check) = (None, Inlining::Usual, None);
         self.insts.clear();
         self.positions.clear();
         // Clearing a map takes time in proportion to its capacity, which one large function must not leave behind.
@@ -274,6 +313,19 @@ impl Function {
 
     pub fn slot_address(&mut self, slot: Slot) -> Value {
         self.intern(Inst::raw(Op::SlotAddress, Type::I64, 0, [0, 0, slot.0]))
+    }
+
+    /// A symbol's or a slot's address as an i64 or a reference.
+    pub fn address_as(&mut self, address: Value, ty: Type) -> Value {
+        debug_assert!(matches!(self.insts[address].op, Op::SymbolAddress | Op::SlotAddress));
+        self.intern(Inst { ty, ..self.insts[address] })
+    }
+
+    /// Whether a value is a reference's bits, or a reference made from bits. A collector does not see bits, so such a
+    /// cast must stay on its side of any call.
+    #[inline]
+    pub fn is_reference_cast(&self, inst: &Inst) -> bool {
+        inst.op == Op::Bitcast && (inst.ty == Type::Ref || self.ty(inst.arg(0)) == Type::Ref)
     }
 
     /// The value of an integer constant, sign-extended.

@@ -23,7 +23,8 @@ mod verify;
 pub use builder::{Builder, Repair, Variable};
 pub use effects::{Access, Effects, Region, RegionSet, TrapCode};
 pub use function::{
-    Block, BlockData, CallSite, Callee, Edge, Extent, Function, NamedSlot, Slot, StackSlot, Symbol, ValueList,
+    Block, BlockData, CallSite, Callee, Edge, Extent, Function, Inlining, NamedSlot, Slot, StackCheck, StackSlot,
+    Symbol, ValueList,
 };
 pub use handle::{Groups, Handle, Table};
 pub use inst::{Inst, Value};

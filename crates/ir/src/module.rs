@@ -58,12 +58,20 @@ named_enum! {
     }
 }
 
-/// Eight aligned bytes of data that start as an address.
+/// Aligned bytes of data that start as an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pointer {
     pub offset: u64,
     pub symbol: Symbol,
     pub addend: i64,
+    /// Whether it has four bytes, not eight. Only a static executable and a WebAssembly module can hold that.
+    pub is_short: bool,
+}
+
+impl Pointer {
+    pub fn bytes(&self) -> u64 {
+        if self.is_short { 4 } else { 8 }
+    }
 }
 
 /// A place in a source file. Lines and columns count from one, and column zero is unknown.

@@ -99,9 +99,9 @@ operations! {
     VConst "vconst" 0 Special, PURE | CONSTANT;
     /// The i64 in the pinned context register.
     Context "context" 0 Special, PURE | CONSTANT;
-    /// The i64 address of a function or of data.
+    /// The address of a function or of data, as an i64 or a reference.
     SymbolAddress "symbol_address" 0 Special, PURE | CONSTANT;
-    /// The i64 address of a stack slot.
+    /// The address of a stack slot, as an i64 or a reference.
     SlotAddress "slot_address" 0 Special, PURE | CONSTANT;
     /// A block's parameter.
     Param "param" 0 Special, FIXED;
@@ -273,6 +273,8 @@ operations! {
     /// The f64 lanes as the lowest f32 lanes; the others are zero.
     VDemote "vdemote" 1 Vector, PURE;
 
+    /// A reference plus an i64. If the result is used, it lies in the same object, which it alone keeps alive.
+    Offset "offset" 2 Special, PURE;
     /// Reads at the address plus a constant offset. An i64 or a reference is an absolute address. An i32 is
     /// zero-extended and added to the context; its offset is not negative, and the sum does not wrap.
     Load "load" 1 Load, LOAD;
@@ -289,7 +291,7 @@ operations! {
     /// Stores the low half of an i64.
     Store32 "store32" 2 Store, STORE;
 
-    /// Atomic accesses take an i64 address, aligned for their lane. They are sequentially consistent, and order the
+    /// Atomic accesses take an i64 or a reference as an address, aligned for their lane. They are sequentially consistent, and order the
     /// other accesses of all regions too. All but the store give what was there, zero-extended to the lane's scalar.
     AtomicLoad "atomic_load" 1 Special, ATOMIC, INTS;
     AtomicStore "atomic_store" 2 Special, ATOMIC, INTS;

@@ -13,6 +13,8 @@ pub struct Program {
     pub places: Vec<Place>,
     /// Whether to write lines and variables for a debugger.
     pub debug: bool,
+    /// Whether to leave out the symbols and frame tables, for a static executable that has tables of its own.
+    pub is_stripped: bool,
 }
 
 #[derive(Debug)]
@@ -43,6 +45,8 @@ pub enum Contents {
 pub enum LinkError {
     #[error("the code and data are too large for the target's instructions to reach across")]
     TooLarge,
+    #[error("only a static executable can hold a short pointer")]
+    ShortPointer,
     #[error("the import {0:?} is not defined")]
     Undefined(String),
     #[error("the system refused memory for the code: {0}")]
@@ -76,6 +80,12 @@ impl Item {
 impl Program {
     pub fn place(&self, position: Position) -> Option<&Place> {
         self.places.get(position.offset.checked_sub(1)? as usize)
+    }
+
+    pub fn has_short_pointers(&self) -> bool {
+        let is_short =
+            |item: &Item| matches!(&item.contents, Contents::Data(data) if data.pointers.iter().any(|it| it.is_short));
+        self.items.values().iter().any(is_short)
     }
 
     /// Drops what no export reaches.

@@ -113,7 +113,9 @@ impl Layout {
         }
         let mut layout = Self { architecture, sections, homes };
         layout.fill(program);
-        layout.sections[FRAMES] = debug::frames(program, &layout);
+        if !program.is_stripped {
+            layout.sections[FRAMES] = debug::frames(program, &layout);
+        }
         if program.debug {
             debug::add_info(program, &mut layout);
         }
@@ -142,9 +144,11 @@ impl Layout {
                     &code.code
                 }
                 Contents::Data(data) => {
+                    let field = |is_short| if is_short { Field::ShortAddress } else { Field::Address };
+                    let pointers = data.pointers.iter();
                     section
                         .fixups
-                        .extend(data.pointers.iter().map(|it| fixup(it.offset, Field::Address, it.symbol, it.addend)));
+                        .extend(pointers.map(|it| fixup(it.offset, field(it.is_short), it.symbol, it.addend)));
                     &data.bytes
                 }
                 Contents::Packed { code, .. } => code,

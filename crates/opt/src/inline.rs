@@ -3,7 +3,9 @@
 //! A body hardly larger than its call always goes in. A larger one goes in only inside a loop, and only if it makes
 //! no calls itself, since then the caller's values can stay in registers. A budget bounds the caller's growth.
 
-use aloop_ir::{Block, Callee, Edge, Function, InlinedCall, Op, Position, Slot, Symbol, Table, Value, ValueList};
+use aloop_ir::{
+    Block, Callee, Edge, Function, InlinedCall, Inlining, Op, Position, Slot, Symbol, Table, Value, ValueList,
+};
 
 use crate::Callees;
 use crate::duplicate::Detached;
@@ -13,6 +15,9 @@ use crate::pipeline::Context;
 /// Sizes count instructions.
 const TINY: usize = 12;
 const MAX_IN_LOOP: usize = 80;
+/// For a callee that asks to be inlined eagerly: anywhere, and in a loop even if it makes calls.
+const EAGERLY_TINY: usize = 18;
+const EAGER_WITH_CALLS: usize = 40;
 /// A function may grow by half its values, plus this many instructions.
 const FREE_GROWTH: usize = 200;
 const MAX_SLOT_BYTES: u32 = 64;
@@ -31,13 +36,15 @@ pub fn is_worth_inlining(func: &Function) -> bool {
 
 struct Measure {
     size: usize,
-    has_calls: bool,
+    is_tiny: bool,
+    may_throw: bool,
 }
 
 /// Gives nothing if the function is never inlined. Leaves its blocks in `order`.
 fn measure(func: &Function, order: &mut Vec<Block>) -> Option<Measure> {
     let slot_bytes = func.slots.values().iter().fold(0u32, |sum, slot| sum.saturating_add(slot.size));
-    if !func.variables.is_empty() || slot_bytes > MAX_SLOT_BYTES {
+    let is_eager = func.inlining == Inlining::Eager;
+    if func.inlining == Inlining::Never || !func.variables.is_empty() || slot_bytes > MAX_SLOT_BYTES {
         return None;
     }
     order.clear();
@@ -45,12 +52,14 @@ fn measure(func: &Function, order: &mut Vec<Block>) -> Option<Measure> {
     let (mut size, mut has_calls, mut next) = (0, false, 0);
     while let Some(&block) = order.get(next) {
         let data = &func[block];
-        size += data.insts.len() + data.edges.len().saturating_sub(2);
+        // What only leads to a trap is laid out apart, and keeps no value from its register.
+        let is_aside = is_eager && func[data.terminator()].op == Op::Trap && block != Function::ENTRY;
+        size += if is_aside { 2 } else { data.insts.len() + data.edges.len().saturating_sub(2) };
         let needs_frame = |&it: &Value| matches!(func[it].op, Op::TailCall | Op::StackAllocate | Op::ArgumentsAddress);
         if size > MAX_IN_LOOP || data.insts.iter().any(needs_frame) {
             return None;
         }
-        has_calls |= data.insts.iter().any(|&value| func[value].op.is_call());
+        has_calls |= !is_aside && data.insts.iter().any(|&value| func[value].op.is_call());
         for edge in &data.edges {
             if !order.contains(&edge.target) {
                 order.push(edge.target);
@@ -58,7 +67,9 @@ fn measure(func: &Function, order: &mut Vec<Block>) -> Option<Measure> {
         }
         next += 1;
     }
-    (size <= TINY || !has_calls).then_some(Measure { size, has_calls })
+    let is_tiny = size <= if is_eager { EAGERLY_TINY } else { TINY };
+    let may_throw = has_calls || is_eager;
+    (is_tiny || !has_calls || is_eager && size <= EAGER_WITH_CALLS).then_some(Measure { size, is_tiny, may_throw })
 }
 
 fn offered<'a>(func: &Function, callees: &'a dyn Callees, value: Value) -> Option<(Symbol, &'a Function)> {
@@ -85,7 +96,7 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
     }
     let (before, mut budget) = (func.inlined.len(), FREE_GROWTH + func.value_count() / 2);
     for (block, depth) in sites {
-        scratch.expand_calls(func, callees, block, if depth > 0 { MAX_IN_LOOP } else { TINY }, &mut budget);
+        scratch.expand_calls(func, callees, block, depth > 0, &mut budget);
     }
     if func.inlined.len() > before {
         func.resolve_aliases();
@@ -101,14 +112,14 @@ impl Scratch {
         func: &mut Function,
         callees: &dyn Callees,
         mut block: Block,
-        limit: usize,
+        is_in_loop: bool,
         budget: &mut usize,
     ) {
         let (insts, mut edges) = (std::mem::take(&mut func[block].insts), std::mem::take(&mut func[block].edges));
         for (index, &value) in insts.iter().enumerate() {
             let catches = func[value].op == Op::TryCall;
             // Only calls throw, so a body without them needs no handler.
-            let fits = |it: &Measure| it.size <= limit.min(*budget) && !(catches && it.has_calls);
+            let fits = |it: &Measure| (it.is_tiny || is_in_loop) && it.size <= *budget && !(catches && it.may_throw);
             if let Some((symbol, callee)) = offered(func, callees, value)
                 && let Some(measure) = measure(callee, &mut self.order).filter(fits)
             {
@@ -190,8 +201,14 @@ fn import_constant(func: &mut Function, callee: &Function, value: Value, first_s
     let inst = &callee[value];
     match inst.op {
         Op::Context => func.context(),
-        Op::SymbolAddress => func.symbol_address(inst.symbol()),
-        Op::SlotAddress => func.slot_address(Slot(first_slot + inst.slot().0)),
+        Op::SymbolAddress => {
+            let address = func.symbol_address(inst.symbol());
+            func.address_as(address, inst.ty)
+        }
+        Op::SlotAddress => {
+            let address = func.slot_address(Slot(first_slot + inst.slot().0));
+            func.address_as(address, inst.ty)
+        }
         _ => {
             func.constant_from(inst.ty, callee.constant_value(value).expect("definitions are copied before their uses"))
         }

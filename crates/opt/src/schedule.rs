@@ -191,5 +191,7 @@ impl Scratch {
 fn can_sink(func: &Function, graph: &Graph, value: Value, from: Block, to: Block) -> bool {
     let variables = func[value].args().iter().filter(|&&arg| !func[arg].op.is_constant()).count();
     let is_next = || matches!(graph.cfg.predecessors(to), [only] if only.block == from);
-    graph.loops.innermost(to).is_none_or(|inner| graph.loops.contains(inner, from)) && (variables <= 1 || is_next())
+    graph.loops.innermost(to).is_none_or(|inner| graph.loops.contains(inner, from))
+        && (variables <= 1 || is_next())
+        && !func.is_reference_cast(&func[value])
 }

@@ -82,6 +82,7 @@ pub fn write(program: &Program, kind: Emit) -> Result<Vec<u8>> {
             program.write_loadable(Loadable::Executable(program.items.keys().last().expect("it has an entry")))?
         }
         Emit::SharedLibrary => program.write_loadable(Loadable::SharedLibrary)?,
+        Emit::Object if program.has_short_pointers() => return Err(aloop_link::LinkError::ShortPointer.into()),
         Emit::Object => {
             let mut bytes = Vec::new();
             program.write_object(&[], &mut bytes)?.expect("a vector takes any bytes");

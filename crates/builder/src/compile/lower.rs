@@ -37,7 +37,7 @@ pub(super) fn reach_through_pointers(module: &mut Module, is_far: impl Fn(&Item)
     let symbols = module.items.keys();
     let add_pointer = |symbol: Symbol| {
         is_far(&module.items[symbol]).then(|| {
-            let pointers = vec![Pointer { offset: 0, symbol, addend: 0 }];
+            let pointers = vec![Pointer { offset: 0, symbol, addend: 0, is_short: false }];
             let data = Data { storage: Storage::Constant, align: 8, size: 8, bytes: Vec::new(), pointers };
             module.add(format!("&{}", module.items[symbol].name), Definition::Data(data))
         })
@@ -49,13 +49,13 @@ pub(super) fn reach_through_pointers(module: &mut Module, is_far: impl Fn(&Item)
 }
 
 fn load_pointers(func: &mut Function, block: Block, user: Value, pointers: &Table<Symbol, Option<Symbol>>) {
-    let load = |func: &mut Function, symbol: Symbol| {
+    let load = |func: &mut Function, symbol: Symbol, ty| {
         let (pointer, access) = ((*pointers.get(symbol)?)?, Access::new(Region::new(0)).constant().speculatable());
         let address = func.symbol_address(pointer);
-        Some(func.append(block, Inst::load(Op::Load, Type::I64, address, 0, access), func.position(user)))
+        Some(func.append(block, Inst::load(Op::Load, ty, address, 0, access), func.position(user)))
     };
     let replace = |func: &mut Function, value: Value| match func[value] {
-        inst @ Inst { op: Op::SymbolAddress, .. } => load(func, inst.symbol()).unwrap_or(value),
+        inst @ Inst { op: Op::SymbolAddress, .. } => load(func, inst.symbol(), inst.ty).unwrap_or(value),
         _ => value,
     };
     for index in 0..func.operands(user).len() {
@@ -68,7 +68,7 @@ fn load_pointers(func: &mut Function, block: Block, user: Value, pointers: &Tabl
     }
     if func[user].op.is_call()
         && let Callee::Direct(symbol) = func.call_site(user).callee
-        && let Some(address) = load(func, symbol)
+        && let Some(address) = load(func, symbol, Type::I64)
     {
         func.redirect_call(user, Callee::Indirect, &[func.operands(user), &[address]].concat());
     }

@@ -66,15 +66,27 @@ pub fn load(
 
 /// Optimizes each function in place.
 pub fn optimize(module: &mut Module, target: Target, options: &Options, timings: &mut Timings) -> Result<()> {
-    for_each_optimized(module, target, options, timings, || (), |_, (), _| Ok(())).map(drop)
+    for_each_optimized(module, target, options, timings, || (), |_, _, (), _| Ok(())).map(drop)
 }
 
 /// Optimizes, and generates native code. The module's code refers to no import.
-pub fn program(mut module: Module, cpu: Cpu, options: &Options, timings: &mut Timings) -> Result<Program> {
+pub fn program(module: Module, cpu: Cpu, options: &Options, timings: &mut Timings) -> Result<Program> {
+    program_with(module, cpu, options, timings, |_, _| {})
+}
+
+/// Like [`program`], with a step of the front door's own between the optimizer and the back end.
+pub fn program_with(
+    mut module: Module,
+    cpu: Cpu,
+    options: &Options,
+    timings: &mut Timings,
+    adapt: impl Fn(Symbol, &mut Function) + Sync,
+) -> Result<Program> {
     let places = std::mem::take(&mut module.places);
     let values = value_count(&module);
     let mut compilers = Workers::new(options.jobs, values * BYTES_PER_VALUE).states(|| spare::take(cpu, options));
-    let mut code = optimize_with(&mut module, &mut compilers, options, timings, |func, backend, timings| {
+    let mut code = optimize_with(&mut module, &mut compilers, options, timings, |symbol, func, backend, timings| {
+        timings.measure("adapt", || adapt(symbol, func));
         let compiled = backend.compile(func, timings);
         let failure = |error: aloop_codegen::CodegenError| {
             Error::new(error.reason).in_item(&error.function).at_position(error.position, &places)
@@ -93,7 +105,7 @@ pub fn program(mut module: Module, cpu: Cpu, options: &Options, timings: &mut Ti
         Item { name: item.name, is_exported: item.is_exported, contents }
     };
     let items = module.items.keys().zip(module.items).map(item).collect();
-    Ok(Program { cpu, items, places, debug: options.debug })
+    Ok(Program { cpu, items, places, debug: options.debug, is_stripped: false })
 }
 
 /// Optimizes each function, and gives it to `finish` on the same thread, with that thread's state.
@@ -103,7 +115,7 @@ pub fn for_each_optimized<S: Send, T: Send>(
     options: &Options,
     timings: &mut Timings,
     state: impl Fn() -> S,
-    finish: impl Fn(&mut Function, &mut S, &mut Timings) -> Result<T> + Sync,
+    finish: impl Fn(Symbol, &mut Function, &mut S, &mut Timings) -> Result<T> + Sync,
 ) -> Result<Table<Symbol, Option<T>>> {
     let workers = Workers::new(options.jobs, value_count(module) * BYTES_PER_VALUE);
     let mut states = workers.states(|| Box::new((options.optimizer(target), state())));
@@ -119,7 +131,7 @@ fn optimize_with<S: Send, T: Send>(
     states: &mut [Box<(Optimizer, S)>],
     options: &Options,
     timings: &mut Timings,
-    finish: impl Fn(&mut Function, &mut S, &mut Timings) -> Result<T> + Sync,
+    finish: impl Fn(Symbol, &mut Function, &mut S, &mut Timings) -> Result<T> + Sync,
 ) -> Result<Table<Symbol, Option<T>>> {
     if !options.debug {
         module.functions_mut().for_each(lower::forget_variables);
@@ -138,7 +150,7 @@ fn optimize_with<S: Send, T: Send>(
             let Definition::Function(func) = &mut item.definition else { unreachable!("rounds hold functions") };
             optimizer.optimize(func, &callees, timings).map_err(Error::new)?;
             let body = (keeps_bodies && aloop_opt::is_worth_inlining(func)).then(|| func.clone());
-            let output = finish(func, state, timings)?;
+            let output = finish(symbols[index], func, state, timings)?;
             if let Some(progress) = &options.progress {
                 progress(done.fetch_add(size(index), Relaxed) + size(index), total);
             }

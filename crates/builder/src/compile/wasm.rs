@@ -89,7 +89,7 @@ fn add_start(module: &mut Module) -> Result<()> {
 
 /// C's `argc` and `argv`, on the stack.
 fn read_arguments(module: &mut Module, builder: &mut Builder) -> [Value; 2] {
-    let sizes = [(); 2].map(|()| builder.func.slots.push(StackSlot { size: 4, align: 4 }));
+    let sizes = [(); 2].map(|()| builder.func.slots.push(StackSlot::new(4, 4)));
     let sizes = sizes.map(|slot| builder.func.slot_address(slot));
     let mut fill = |builder: &mut Builder, name, addresses: [Value; 2]| {
         let addresses = addresses.map(|address| builder.convert(Op::Wrap, I32, address));

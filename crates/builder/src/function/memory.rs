@@ -135,7 +135,7 @@ impl FunctionBuilder<'_> {
     }
 
     pub(super) fn slot(&mut self, size: u32, align: u32) -> aloop_ir::Value {
-        let slot = self.builder.func.slots.push(StackSlot { size, align });
+        let slot = self.builder.func.slots.push(StackSlot::new(size, align));
         self.builder.func.slot_address(slot)
     }
 

@@ -131,7 +131,7 @@ impl<'a> FunctionBuilder<'a> {
     /// A new variable that a debugger can print, if [`Options::debug`](crate::Options::debug) is set.
     pub fn named_variable(&mut self, name: &str, ty: Type) -> Variable {
         let (variable, func) = (self.variable(ty), &mut self.builder.func);
-        let slot = func.slots.push(StackSlot { size: ty.bytes(), align: ty.bytes() });
+        let slot = func.slots.push(StackSlot::new(ty.bytes(), ty.bytes()));
         func.variables.push(NamedSlot { name: name.to_owned(), slot, ty: ty.ir() });
         self.variables[variable.raw].1 = Some(func.slot_address(slot));
         variable

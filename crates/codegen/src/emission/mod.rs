@@ -5,7 +5,7 @@ mod tables;
 
 use std::fmt::Debug;
 
-use aloop_ir::{Function, Op, Value};
+use aloop_ir::{Function, Op, StackCheck, Symbol, Value};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::assembly::{Assembly, Data, Gap, Label, Mark};
@@ -37,6 +37,10 @@ pub(crate) trait Emit: Isa {
 
     fn address_base(detail: &Self::Detail) -> Base;
 
+    /// Goes to `short` unless the stack pointer, less `bytes`, is above the limit at that offset from the context.
+    fn check_stack(emitter: &mut Emitter<Self>, limit_offset: u8, bytes: u32, short: Label);
+    /// Calls a [`StackCheck::handler`] from a function that has no frame yet.
+    fn call_stack_handler(emitter: &mut Emitter<Self>, handler: Symbol);
     fn prologue(emitter: &mut Emitter<Self>);
 
     /// One of the allocator's moves. It leaves the flags alone if `before`, the next instruction, reads them.
@@ -148,8 +152,15 @@ pub(crate) fn run<I: Emit>(
     let state = I::State::default();
     let mut emitter =
         Emitter { input, scratch, depth: 0, flags: None, state, may_have_copies: false, layout, next: None };
+    let retry = emitter.check_stack();
     emitter.nodes();
     emitter.trap_stubs();
+    if let Some((start, short, handler)) = retry {
+        emitter.scratch.assembly.bind(short);
+        emitter.set_depth(0);
+        I::call_stack_handler(&mut emitter, handler);
+        I::jump(&mut emitter.scratch.assembly, start);
+    }
     let Emitter { input, scratch, .. } = emitter;
     if scratch.assembly.size_bound() > I::LARGEST_FUNCTION {
         *scratch = Scratch::default();
@@ -176,6 +187,16 @@ impl<I: Emit> Emitter<'_, I> {
         let stub = self.scratch.assembly.label();
         self.scratch.trap_stubs.push((stub, code, inst, self.depth));
         stub
+    }
+
+    /// Gives the test's own label, the one where it goes if it fails, and the handler to call there.
+    fn check_stack(&mut self) -> Option<(Label, Label, Symbol)> {
+        let beyond_small = self.input.frame.depth.saturating_sub(StackCheck::SMALL_FRAME);
+        let check = self.input.func.stack_check.filter(|check| !check.is_leaf || beyond_small > 0)?;
+        let (start, short) = (self.scratch.assembly.label(), self.scratch.assembly.label());
+        self.scratch.assembly.bind(start);
+        I::check_stack(self, check.limit_offset, beyond_small, short);
+        Some((start, short, check.handler))
     }
 
     fn nodes(&mut self) {

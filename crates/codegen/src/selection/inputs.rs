@@ -44,7 +44,10 @@ impl<I: Isa> Selector<'_, I> {
     #[inline]
     pub fn type_of(&self, input: Input) -> Type {
         match input {
-            Input::Value(value) | Input::Shared(value) => self.func.ty(value),
+            Input::Value(value) | Input::Shared(value) => match self.func.ty(value) {
+                Type::Ref => Type::I64,
+                ty => ty,
+            },
             Input::Temporary(_, ty) => ty,
             Input::Immediate(_) => self.func.ty(self.root),
         }

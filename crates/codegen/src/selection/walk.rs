@@ -104,6 +104,11 @@ impl<I: Select> Selector<'_, I> {
             Op::Bitcast if [inst.ty, self.func.ty(inst.arg(0))].contains(&Type::Ref) => {
                 self.define(root, Input::Shared(inst.arg(0)));
             }
+            // Its register is already known to hold a reference.
+            Op::Add if inst.ty == Type::Ref => {
+                self.func[root].ty = Type::I64;
+                return self.instruction(block, index);
+            }
             _ if I::operation(self, inst).is_some() => {}
             op => {
                 let reason = format!("`{op}` is not supported on {}", self.cpu.name());

@@ -28,6 +28,10 @@ impl Header {
         Ok(Self { path, tree })
     }
 
+    pub fn of_text(path: PathBuf, text: &str) -> Self {
+        Self { path, tree: parse(text.into(), Mode::Imports) }
+    }
+
     /// `None` if the clause has a syntax error.
     pub fn package(&self) -> Option<Name> {
         self.tree.package.map(|name| self.tree.name(name))

@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use embed::embedded_files;
 pub use platform::Platform;
-pub use unit::{SourceFile, Unit};
+pub use unit::{Role, SourceFile, Unit};
 use workspace::{Workspace, below};
 
 use crate::{Diagnostic, GO_MINOR, Options, PackageId};
@@ -39,6 +39,7 @@ struct Request {
     /// A package of GOROOT has none.
     workspace: Option<usize>,
     language: u32,
+    role: Role,
 }
 
 struct Loader<'a> {
@@ -46,6 +47,8 @@ struct Loader<'a> {
     /// GOROOT/src.
     standard: PathBuf,
     current: PathBuf,
+    /// The folder whose tests are read.
+    tested: Option<PathBuf>,
     workspaces: Vec<(Option<PathBuf>, Workspace)>,
     requests: Vec<Request>,
     ids: FxHashMap<Request, PackageId>,
@@ -53,17 +56,35 @@ struct Loader<'a> {
     resolved: FxHashMap<(Option<usize>, String), Result<PackageId, String>>,
 }
 
+/// Reads only the packages that the patterns name.
+pub(crate) fn list(patterns: &[PathBuf], options: &Options) -> Result<Vec<Unit>, Diagnostic> {
+    let mut loader = Loader::new(options)?;
+    let named = loader.expand(patterns)?.into_iter().flat_map(|(_, ids)| ids).map(|id| &loader.requests[id.index()]);
+    let requests: Vec<_> = named.flat_map(|request| [request.clone(), request.external_tests()]).collect();
+    Ok(requests
+        .par_iter()
+        .map(|request| Unit::read(request, options, &loader.current, options.supplied.with_tests))
+        .collect())
+}
+
 pub(crate) fn load(patterns: &[PathBuf], options: &Options) -> Result<Loaded, Diagnostic> {
-    let mut loader = Loader {
-        options,
-        standard: toolchain::standard_library(options.goroot.as_deref())?,
-        current: std::env::current_dir().map_err(|error| Diagnostic::about(".".as_ref(), error))?,
-        workspaces: Vec::new(),
-        requests: Vec::new(),
-        ids: FxHashMap::default(),
-        resolved: FxHashMap::default(),
-    };
-    let matches = loader.expand(patterns)?;
+    let mut loader = Loader::new(options)?;
+    let mut matches = loader.expand(patterns)?;
+    if let (Some(_), Some(tested)) = (&options.supplied.test_main, loader.requests.first().cloned()) {
+        loader.tested = Some(tested.folder.clone());
+        loader.request(Request {
+            path: "main".into(),
+            files: Vec::new(),
+            role: Role::TestMain,
+            language: GO_MINOR,
+            ..tested
+        });
+        // A folder may hold external tests alone.
+        matches.clear();
+    }
+    if !options.supplied.runtime.is_empty() {
+        loader.request(loader.standard_request("runtime".into()));
+    }
     let mut units = loader.read_all();
     let platform = format!("{}/{}", options.platform.goos(), options.platform.goarch());
     for (pattern, ids) in matches {
@@ -73,7 +94,8 @@ pub(crate) fn load(patterns: &[PathBuf], options: &Options) -> Result<Loaded, Di
         ids.iter().for_each(|id| units[id.index()].is_named = true);
     }
     let kinds: Vec<_> = units.iter().map(|unit| (unit.is_absent(), unit.name == Name::MAIN)).collect();
-    for (path, import) in units.iter_mut().flat_map(|unit| &mut unit.imports) {
+    for (path, import) in units.iter_mut().filter(|unit| unit.role == Role::Package).flat_map(|unit| &mut unit.imports)
+    {
         match import.as_ref().map(|id| kinds[id.index()]) {
             Ok((true, _)) => {
                 *import = Err(format!("could not import {path}: it has no files for {platform} without cgo"))
@@ -86,7 +108,26 @@ pub(crate) fn load(patterns: &[PathBuf], options: &Options) -> Result<Loaded, Di
     Ok(Loaded { units, order })
 }
 
-impl Loader<'_> {
+impl Request {
+    fn external_tests(&self) -> Self {
+        Self { path: format!("{}_test", self.path), role: Role::ExternalTests, ..self.clone() }
+    }
+}
+
+impl<'a> Loader<'a> {
+    fn new(options: &'a Options) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            options,
+            standard: toolchain::standard_library(options.goroot.as_deref())?,
+            current: std::env::current_dir().map_err(|error| Diagnostic::about(".".as_ref(), error))?,
+            tested: None,
+            workspaces: Vec::new(),
+            requests: Vec::new(),
+            ids: FxHashMap::default(),
+            resolved: FxHashMap::default(),
+        })
+    }
+
     fn request(&mut self, request: Request) -> PackageId {
         *self.ids.entry(request).or_insert_with_key(|request| {
             self.requests.push(request.clone());
@@ -99,8 +140,12 @@ impl Loader<'_> {
         let mut units = Vec::new();
         while units.len() < self.requests.len() {
             let layer = &self.requests[units.len()..];
-            let layer: Vec<_> =
-                layer.par_iter().map(|request| Unit::read(request, self.options, &self.current)).collect();
+            let layer: Vec<_> = layer
+                .par_iter()
+                .map(|request| {
+                    Unit::read(request, self.options, &self.current, self.tested.as_ref() == Some(&request.folder))
+                })
+                .collect();
             for mut unit in layer {
                 unit.imports.iter_mut().for_each(|(path, import)| *import = self.import(units.len(), path));
                 units.push(unit);
@@ -110,6 +155,13 @@ impl Loader<'_> {
     }
 
     fn import(&mut self, importer: usize, path: &str) -> Result<PackageId, String> {
+        match (self.requests[importer].role, path) {
+            (Role::TestMain, "_test") => return Ok(PackageId(0)),
+            (Role::TestMain, "_xtest") => return Ok(self.request(self.requests[0].external_tests())),
+            (Role::TestMain, _) => return Ok(self.request(self.standard_request(path.into()))),
+            (Role::ExternalTests, _) if path == self.requests[0].path => return Ok(PackageId(0)),
+            _ => {}
+        }
         let key = (self.requests[importer].workspace, path.to_owned());
         if !self.resolved.contains_key(&key) {
             let found = self.locate(key.0, path).map(|request| self.request(request));
@@ -155,13 +207,21 @@ impl Loader<'_> {
                 files: Vec::new(),
                 workspace,
                 language: module.supported_language()?,
+                role: Role::Package,
             })
         };
         find().map_err(|why: String| format!("could not import {path}: {why}"))
     }
 
     fn standard_request(&self, path: String) -> Request {
-        Request { folder: self.standard.join(&path), path, files: Vec::new(), workspace: None, language: GO_MINOR }
+        Request {
+            folder: self.standard.join(&path),
+            path,
+            files: Vec::new(),
+            workspace: None,
+            language: GO_MINOR,
+            role: Role::Package,
+        }
     }
 
     fn workspace_for(&mut self, folder: &Path) -> Result<usize, Diagnostic> {

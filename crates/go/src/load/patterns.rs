@@ -117,7 +117,14 @@ impl Loader<'_> {
             }
             None => ("command-line-arguments".into(), GO_MINOR),
         };
-        Ok(Request { path, folder: folder.into(), files: Vec::new(), workspace: Some(workspace), language })
+        Ok(Request {
+            path,
+            folder: folder.into(),
+            files: Vec::new(),
+            workspace: Some(workspace),
+            language,
+            role: super::Role::Package,
+        })
     }
 }
 

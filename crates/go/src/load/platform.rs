@@ -40,6 +40,10 @@ impl Platform {
     }
 }
 
+/// The standard packages that have no tag to leave their assembly out. They are read as for an unknown processor.
+pub(super) const PORTABLE: [&str; 5] =
+    ["math", "hash/crc32", "internal/bytealg", "internal/abi", "internal/chacha8rand"];
+
 /// Whether the system and architecture that a name such as `file_linux_arm64.go` ends with are set.
 pub(super) fn name_matches(name: &str, is_set: impl Fn(&str) -> bool) -> bool {
     let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);

@@ -84,7 +84,7 @@ impl Member {
     }
 
     /// Exported names first, then by text, as in Go's method tables.
-    pub(crate) fn order(self) -> impl Ord {
+    pub fn order(self) -> impl Ord {
         (!self.name.is_exported(), self.name.as_str(), self.package)
     }
 }

@@ -44,7 +44,8 @@ impl Module {
 }
 
 fn check(pattern: PathBuf, platform: Platform, goroot: Option<PathBuf>) -> Program {
-    let options = Options { platform, tags: Vec::new(), goroot, purpose: Purpose::Lowering };
+    let options =
+        Options { platform, tags: Vec::new(), goroot, purpose: Purpose::Lowering, supplied: Default::default() };
     POOL.install(|| aloop_go::check(&[pattern], &options)).unwrap()
 }
 

@@ -26,6 +26,7 @@ pub fn evaluate(inst: &Inst, from: Type, operands: [Bits; 3]) -> Result<Bits, Tr
             scalar::convert(op, from.bits(), inst.ty.bits(), x)?
         }
         Typing::Select => return Ok(if a != 0 { b } else { c }),
+        Typing::Special if op == Op::Offset => x.wrapping_add(y),
         Typing::Load | Typing::Store | Typing::Special => panic!("{op} is not a function of its operands"),
         _ => return Ok(vector::evaluate(inst, a, b, c)),
     };

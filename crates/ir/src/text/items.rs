@@ -118,11 +118,14 @@ fn data(lexer: &mut Lexer<'_>, names: &Names) -> Parsed<Data> {
     if lexer.eat("{") {
         lexer.skip_lines();
         while !lexer.eat("}") {
-            if lexer.eat("&") {
+            let is_short = lexer.eat("short");
+            if is_short || lexer.peek() == "&" {
+                lexer.expect("&")?;
                 let symbol = names.symbol(lexer)?;
                 let addend = if lexer.peek().starts_with(['+', '-']) { lexer.numbered("", "a number")? } else { 0 };
-                pointers.push(Pointer { offset: bytes.len() as u64, symbol, addend });
-                bytes.extend([0; 8]);
+                let pointer = Pointer { offset: bytes.len() as u64, symbol, addend, is_short };
+                bytes.resize((pointer.offset + pointer.bytes()) as usize, 0);
+                pointers.push(pointer);
             } else {
                 bytes.extend(lexer.read("pairs of hexadecimal digits, text in quotes, or an address", literal_bytes)?);
             }
@@ -178,10 +181,10 @@ fn write_contents(out: &mut Formatter<'_>, data: &Data) -> fmt::Result {
             row.try_for_each(|at| write!(out, "{:02x}", data.bytes.get(at).unwrap_or(&0)))?;
             writeln!(out)?;
         }
-        if let Some(Pointer { symbol, addend, .. }) = pointer {
-            writeln!(out, "    &{symbol}{addend:+}")?;
+        if let Some(Pointer { symbol, addend, is_short, .. }) = pointer {
+            writeln!(out, "    {}&{symbol}{addend:+}", if *is_short { "short " } else { "" })?;
         }
-        written = end + 8;
+        written = end + pointer.map_or(0, Pointer::bytes) as usize;
     }
     Ok(())
 }

@@ -33,6 +33,7 @@ pub fn print<'a>(functions: impl IntoIterator<Item = &'a Function>) -> String {
 fn implied_type(func: &Function, inst: &Inst) -> Option<Type> {
     Some(match inst.op.info().typing {
         Typing::Int | Typing::Float => func.ty(inst.arg(0)),
+        Typing::Special if inst.op == Op::Offset => Type::Ref,
         Typing::Select => func.ty(inst.arg(1)),
         Typing::IntCompare | Typing::FloatCompare | Typing::VectorTest => Type::I32,
         Typing::Convert(_, to) => to,

@@ -8,8 +8,8 @@ use super::implied_type;
 use super::lex::{Lexer, Parsed, unquote};
 use crate::eval::Bits;
 use crate::{
-    Access, Block, CallSite, Callee, Convention, Edge, Extent, Function, InlinedCall, Inst, Lane, NamedSlot, Op,
-    Position, Region, RegionSet, Signature, Slot, StackSlot, Symbol, TrapCode, Type, Typing, Value, verify,
+    Access, Block, CallSite, Callee, Convention, Edge, Extent, Function, InlinedCall, Inlining, Inst, Lane, NamedSlot,
+    Op, Position, Region, RegionSet, Signature, Slot, StackSlot, Symbol, TrapCode, Type, Typing, Value, verify,
 };
 
 /// The symbol that has each name; none if several do.
@@ -141,6 +141,7 @@ impl<'a, 'n> Parser<'a, 'n> {
             [_, ":", ty] if Type::from_name(ty).is_some() => self.inst(*block, true),
             [_, ":" | "(", _] => self.label().map(|label| *block = label),
             ["extent", ..] => self.extent(),
+            ["inline", ..] => self.inlining(),
             ["slot", ..] => self.slot(),
             ["variable", ..] => self.variable(),
             ["inlined", ..] => self.inlined(),
@@ -168,11 +169,23 @@ impl<'a, 'n> Parser<'a, 'n> {
         Ok(())
     }
 
+    fn inlining(&mut self) -> Parsed<()> {
+        self.lexer.expect("inline")?;
+        self.func.inlining = self.lexer.read("eagerly or never", |word| match word {
+            "eagerly" => Some(Inlining::Eager),
+            "never" => Some(Inlining::Never),
+            _ => None,
+        })?;
+        Ok(())
+    }
+
     fn slot(&mut self) -> Parsed<()> {
         self.lexer.expect("slot")?;
         self.lexer.expect(&Slot(self.func.slots.len() as u32).to_string())?;
         let mut field = |name| self.lexer.expect(name).and_then(|()| self.lexer.numbered("", "a number"));
-        self.func.slots.push(StackSlot { size: field("size")?, align: field("align")? });
+        let slot = StackSlot::new(field("size")?, field("align")?);
+        let tag = if self.lexer.eat("tag") { self.lexer.numbered("", "a number")? } else { 0 };
+        self.func.slots.push(StackSlot { tag, ..slot });
         Ok(())
     }
 
@@ -208,10 +221,14 @@ impl<'a, 'n> Parser<'a, 'n> {
                 true => self.literal(),
                 false => self.lexer.read("a value that is defined above", |name| self.values.get(name).copied()),
             }
-        } else if self.lexer.peek().starts_with('s') {
-            self.lexer.numbered("s", "a slot such as s0").map(|number| self.func.slot_address(Slot(number)))
         } else {
-            self.symbol().map(|symbol| self.func.symbol_address(symbol))
+            let address = if self.lexer.peek().starts_with('s') {
+                self.lexer.numbered("s", "a slot such as s0").map(|number| self.func.slot_address(Slot(number)))?
+            } else {
+                self.symbol().map(|symbol| self.func.symbol_address(symbol))?
+            };
+            let ty = if self.lexer.eat(":") { self.lexer.expect("ref").map(|()| Type::Ref)? } else { Type::I64 };
+            Ok(self.func.address_as(address, ty))
         }
     }
 

@@ -94,8 +94,14 @@ impl Printer<'_> {
         if let Some(Extent { offset, region, most }) = func.extent {
             writeln!(out, "    extent {offset} r{} most {most}", region.number())?;
         }
+        match func.inlining {
+            crate::Inlining::Usual => {}
+            crate::Inlining::Eager => writeln!(out, "    inline eagerly")?,
+            crate::Inlining::Never => writeln!(out, "    inline never")?,
+        }
         for (slot, data) in func.slots.iter() {
-            writeln!(out, "    slot {slot} size {} align {}", data.size, data.align)?;
+            let tag = if data.tag == 0 { String::new() } else { format!(" tag {}", data.tag) };
+            writeln!(out, "    slot {slot} size {} align {}{tag}", data.size, data.align)?;
         }
         for variable in &func.variables {
             writeln!(out, "    variable {} {} {}", lex::quote(&variable.name), variable.ty, variable.slot)?;
@@ -121,6 +127,8 @@ impl Printer<'_> {
             (Op::Const, Type::I64 | Type::Ref) => format!("{}:{}", inst.constant_bits(), inst.ty),
             (Op::Const | Op::VConst, ty) => format!("{bits:#x}:{ty}"),
             (Op::Context, _) => "context".to_owned(),
+            (Op::SymbolAddress, Type::Ref) => format!("&{}:ref", inst.symbol()),
+            (Op::SlotAddress, Type::Ref) => format!("&{}:ref", inst.slot()),
             (Op::SymbolAddress, _) => format!("&{}", inst.symbol()),
             (Op::SlotAddress, _) => format!("&{}", inst.slot()),
             _ => self.values[value].to_string(),

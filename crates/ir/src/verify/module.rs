@@ -63,12 +63,15 @@ fn check_data(module: &Module, data: &Data) -> Check {
     require!(data.bytes.len() as u64 <= size, "{} bytes do not fit a size of {size}", data.bytes.len());
     let mut free = 0;
     for pointer in &data.pointers {
-        let offset = pointer.offset;
-        require!(offset.is_multiple_of(8) && align >= 8, "the pointer at {offset} is not aligned to 8");
+        let (offset, bytes) = (pointer.offset, pointer.bytes());
+        require!(
+            offset.is_multiple_of(bytes) && u64::from(align) >= bytes,
+            "the pointer at {offset} is not aligned to {bytes}"
+        );
         require!(offset >= free, "the pointer at {offset} is not after the one before it");
-        require!(offset < size / 8 * 8, "the pointer at {offset} is outside the data");
+        require!(offset < size / bytes * bytes, "the pointer at {offset} is outside the data");
         check_address(module, pointer.symbol)?;
-        free = offset + 8;
+        free = offset + bytes;
     }
     Ok(())
 }

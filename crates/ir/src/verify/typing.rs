@@ -64,7 +64,9 @@ fn fits_special(func: &Function, value: Value, operands: &[Type]) -> Result<bool
     Ok(match inst.op {
         Op::Const => !matches!(ty, Void | V128) && (ty != Ref || inst.constant_bits() == 0),
         Op::VConst => ty == V128,
-        Op::Context | Op::SymbolAddress | Op::SlotAddress | Op::Caught => ty == I64,
+        Op::Context | Op::Caught => ty == I64,
+        Op::SymbolAddress | Op::SlotAddress => matches!(ty, I64 | Ref),
+        Op::Offset => ty == Ref && operands == [Ref, I64],
         Op::ThreadAddress | Op::ArgumentsAddress => ty == I64,
         Op::StackAllocate => ty == I64 && operands == [I64],
         Op::Reveal => {
@@ -73,9 +75,12 @@ fn fits_special(func: &Function, value: Value, operands: &[Type]) -> Result<bool
             ty == Void && address.op == Op::SlotAddress && func.slots.get(address.slot()).is_some_and(fits)
         }
         op if op.is_atomic() && op != Op::Fence => {
-            let scalar = inst.lane().scalar();
+            let moves_reference = inst.lane() == crate::Lane::I64
+                && matches!(op, Op::AtomicLoad | Op::AtomicStore | Op::AtomicSwap | Op::AtomicCas)
+                && (ty == Ref || operands[1..].contains(&Ref));
+            let scalar = if moves_reference { Ref } else { inst.lane().scalar() };
             let result = if op == Op::AtomicStore { Void } else { scalar };
-            ty == result && operands[0] == I64 && operands[1..].iter().all(|&operand| operand == scalar)
+            ty == result && matches!(operands[0], I64 | Ref) && operands[1..].iter().all(|&operand| operand == scalar)
         }
         Op::TrapIf | Op::Branch => ty == Void && operands[0].is_int(),
         Op::Switch => ty == Void && operands == [I32],

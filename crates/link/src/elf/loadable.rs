@@ -30,6 +30,9 @@ impl Program {
         let mut file = File { layout: Layout::new(self)?, entries: Vec::new(), segments: Vec::new() };
         let for_debuggers = LOADED..file.layout.sections.len();
         let has_imports = self.items.values().iter().any(|item| matches!(item.contents, Contents::Import));
+        if (has_imports || kind == Loadable::SharedLibrary) && self.has_short_pointers() {
+            return Err(LinkError::ShortPointer);
+        }
         let dynamic = (has_imports || kind == Loadable::SharedLibrary).then(|| Dynamic::new(self, &mut file, kind));
         let index = file.add_frame_index();
         let read_only = dynamic.iter().flat_map(Dynamic::read_only).chain([READ_ONLY, FRAMES].map(Entry::usual));

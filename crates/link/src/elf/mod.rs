@@ -133,7 +133,9 @@ impl File {
 
     /// Sections that have no offset yet go after those that do.
     fn finish(mut self, program: &Program, kind: elf::FileType, entry: u64) -> Vec<u8> {
-        self.add_symbols(program);
+        if !program.is_stripped {
+            self.add_symbols(program);
+        }
         let names_section = self.add_section(".shstrtab", 1, Vec::new());
         self.entries.push(Entry::new(names_section, elf::SHT_STRTAB, SectionFlags(0)));
         let mut names = Strings::new();

@@ -77,6 +77,7 @@ impl Scratch {
                 let computes = inst.op.is_pure() || inst.op.is_load() || inst.op.can_trap() && inst.op != Op::TrapIf;
                 if computes
                     && !inst.op.is_terminator()
+                    && !func.is_reference_cast(inst)
                     && can_move(effects, is_first, self.writes[each])
                     && inst.args().iter().all(is_outside)
                     && self.invariants.len() < most

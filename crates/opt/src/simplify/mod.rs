@@ -130,6 +130,7 @@ impl Walk<'_> {
         let same = match inst.op.info().typing {
             Typing::Load => self.load(inst, value),
             Typing::Store => return self.store(inst, value),
+            Typing::Special if inst.op == Op::Offset => self.offset(inst, value),
             Typing::Special => return self.special(inst, value),
             _ => self.compute(inst, Some(value)),
         };
@@ -227,6 +228,14 @@ impl Walk<'_> {
             Op::DivS | Op::DivU | Op::RemS | Op::RemU => self.divide(inst),
             Op::Select => self.truth(inst.arg(0)).map(|holds| inst.arg(if holds { 1 } else { 2 })),
             Op::Or if self.machine_idioms => self.swap_bytes(inst),
+            Op::Eq | Op::Ne if let Some(is_equal) = self.compare_addresses(&inst) => {
+                Some(self.constant(Type::I32, (is_equal == (inst.op == Op::Eq)).into()))
+            }
+            Op::Bitcast if self.is_address(inst.arg(0)) && matches!(inst.ty, Type::I64 | Type::Ref) => {
+                let address = self.func.address_as(inst.arg(0), inst.ty);
+                self.learn_new_values();
+                Some(address)
+            }
             Op::Eq | Op::Ne | Op::LtS | Op::LtU | Op::LeS | Op::LeU => {
                 self.compare(&inst).map(|holds| self.constant(Type::I32, holds.into()))
             }

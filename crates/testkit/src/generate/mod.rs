@@ -93,7 +93,7 @@ impl<'a> Generator<'a> {
     ) -> Self {
         let mut builder = Builder::new(&format!("f{index}"), signatures[index].clone());
         builder.func.extent = (signatures[index].convention == Convention::Internal).then_some(crate::EXTENT);
-        let scratch = builder.func.slots.push(StackSlot { size: memory::SCRATCH_BYTES, align: 16 });
+        let scratch = builder.func.slots.push(StackSlot::new(memory::SCRATCH_BYTES, 16));
         let statements_left = if index > 0 && rng.bool() { rng.u32(..4) } else { rng.u32(4..50) };
         let caution = if rng.u8(..4) == 0 { 12 } else { 400 };
         let (locals, counters, exits, seeds) = Default::default();
@@ -163,8 +163,7 @@ impl<'a> Generator<'a> {
 
     fn local(&mut self, value: Value) -> Local {
         let ty = self.builder.func.ty(value);
-        let slot =
-            self.features.variables_in_slots.then(|| self.builder.func.slots.push(StackSlot { size: 16, align: 16 }));
+        let slot = self.features.variables_in_slots.then(|| self.builder.func.slots.push(StackSlot::new(16, 16)));
         let local = Local { ty, variable: self.builder.variable(ty), slot };
         self.set(local, value);
         local

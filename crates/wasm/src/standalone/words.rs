@@ -129,7 +129,7 @@ pub(super) fn text(bytes: impl AsRef<[u8]>) -> Word {
 /// The address of bytes in the frame.
 pub(super) fn local(size: usize) -> Word {
     build(|builder| {
-        let slot = builder.func.slots.push(StackSlot { size: size as u32, align: 16 });
+        let slot = builder.func.slots.push(StackSlot::new(size as u32, 16));
         Word(builder.func.slot_address(slot))
     })
 }

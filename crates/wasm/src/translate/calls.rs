@@ -125,7 +125,7 @@ impl Translator<'_> {
     /// Has the runtime do some work, and returns its answer.
     pub(super) fn request(&mut self, request: Request, operands: &[Value]) -> Value {
         let slots = &mut self.builder.func.slots;
-        let slot = *self.exchange.get_or_insert_with(|| slots.push(StackSlot { size: 0, align: VALUE_BYTES as u32 }));
+        let slot = *self.exchange.get_or_insert_with(|| slots.push(StackSlot::new(0, VALUE_BYTES as u32)));
         slots[slot].size = slots[slot].size.max((operands.len() * VALUE_BYTES) as u32);
         let exchange = self.builder.func.slot_address(slot);
         store_values(&mut self.builder, exchange, operands);

@@ -25,7 +25,7 @@ pub(crate) fn host_to_wasm(signature: &Signature) -> Function {
 pub(crate) fn wasm_to_host(signature: &Signature) -> Function {
     let mut builder = Builder::new("wasm_to_host", Arc::new(signature.clone()));
     let size = (signature.params.len().max(signature.results.len()).max(1) * VALUE_BYTES) as u32;
-    let slot = builder.func.slots.push(StackSlot { size, align: VALUE_BYTES as u32 });
+    let slot = builder.func.slots.push(StackSlot::new(size, VALUE_BYTES as u32));
     let exchange = builder.func.slot_address(slot);
     let params = builder.func[Function::ENTRY].params.clone();
     store_values(&mut builder, exchange, &params);

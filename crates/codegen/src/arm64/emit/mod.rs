@@ -5,9 +5,9 @@ mod frame;
 mod moves;
 mod threads;
 
-use aloop_ir::{Function, Value};
+use aloop_ir::{Function, Symbol, Value};
 
-use super::abi::{SCRATCH, SUMS, is_vector};
+use super::abi::{CONTEXT, SCRATCH, SP, SUMS, is_vector};
 use super::assembler::{self, Filling};
 use super::forms::{D, Form, M, N, TIED};
 use super::inst::{Action, Branch, Cond, Detail, Extension, Index, Transfer, field, named};
@@ -121,6 +121,22 @@ impl Emit for Arm64 {
 
     fn address_base(detail: &Detail) -> Base {
         detail.address.base
+    }
+
+    fn check_stack(emitter: &mut Emitter, limit_offset: u8, bytes: u32, short: Label) {
+        emitter.add_constant(SUMS[0], SP, -i64::from(bytes));
+        emitter.put(Transfer::load(8, false).at(SCRATCH, CONTEXT, limit_offset.into()).expect("it is near"));
+        emitter.put(Form::Cmp.word(true, &[SUMS[0], SCRATCH], 0));
+        emitter.scratch.assembly.branch(Branch::on(Cond::LOWER_OR_SAME), short);
+    }
+
+    fn call_stack_handler(emitter: &mut Emitter, handler: Symbol) {
+        const PUSH_LINK: u32 = 0xf81f_0ffe;
+        const POP_LINK: u32 = 0xf841_07fe;
+        emitter.put(PUSH_LINK);
+        emitter.put(assembler::JUMP | 1 << 31);
+        emitter.relocate(handler, super::platform::CALL26, 0);
+        emitter.put(POP_LINK);
     }
 
     fn prologue(emitter: &mut Emitter) {

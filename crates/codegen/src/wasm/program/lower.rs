@@ -34,6 +34,9 @@ fn hold_references_as_integers(func: &mut Function) {
     for value in (0..func.value_count() as u32).map(Value) {
         if func.ty(value) == Type::Ref {
             func[value].ty = I64;
+            if func[value].op == Op::Offset {
+                func[value].op = Op::Add;
+            }
         }
     }
 }

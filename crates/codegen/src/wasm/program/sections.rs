@@ -107,8 +107,8 @@ impl Program {
                 let offset = pointer.offset as usize;
                 let address = i64::from(self.placements[pointer.symbol].address).wrapping_add(pointer.addend);
                 put(start + done, plain(done, offset));
-                put(start + offset, &address.to_le_bytes());
-                done = offset + size_of::<i64>();
+                put(start + offset, &address.to_le_bytes()[..pointer.bytes() as usize]);
+                done = offset + pointer.bytes() as usize;
             }
             put(start + done, plain(done, usize::MAX));
         }

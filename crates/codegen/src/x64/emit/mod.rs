@@ -5,9 +5,10 @@ mod frame;
 mod moves;
 mod threads;
 
-use aloop_ir::{Function, Value};
+use aloop_ir::{Function, Symbol, Value};
 
 use super::X64;
+use super::abi::{CONTEXT, CONVENTIONS, RSP};
 use super::assembler::Filling;
 use super::encode::{Instruction, Rm, encode};
 use super::forms::{Form, is};
@@ -87,6 +88,20 @@ impl Emit for X64 {
 
     fn address_base(detail: &Detail) -> Base {
         detail.address.base
+    }
+
+    fn check_stack(emitter: &mut Emitter, limit_offset: u8, bytes: u32, short: Label) {
+        let lowest = if bytes == 0 { RSP } else { CONVENTIONS.internal.callee };
+        if bytes > 0 {
+            emitter.put(Instruction::new(Form::Lea, true, lowest, Rm::at(RSP, -(bytes as i32))));
+        }
+        emitter.put(Instruction::new(Form::Cmp, true, lowest, Rm::at(CONTEXT, limit_offset.into())));
+        emitter.scratch.assembly.branch(Cond::BELOW_OR_EQUAL, short);
+    }
+
+    fn call_stack_handler(emitter: &mut Emitter, handler: Symbol) {
+        emitter.scratch.assembly.raw(&[0xe8, 0, 0, 0, 0]);
+        emitter.relocate(handler, super::platform::PLT32, -4);
     }
 
     fn prologue(emitter: &mut Emitter) {

@@ -38,7 +38,13 @@ impl Check {
             Target::Wasm32Wasip1 => Platform::Wasip1,
             other => return Err(Failure::general(format!("Go is not supported on {other}"))),
         };
-        let options = Options { platform, tags: self.tags, goroot: self.goroot, purpose: Purpose::Errors };
+        let options = Options {
+            platform,
+            tags: self.tags,
+            goroot: self.goroot,
+            purpose: Purpose::Errors,
+            supplied: Default::default(),
+        };
         // The process is about to end, so freeing the types one by one would be wasted.
         let program = std::mem::ManuallyDrop::new(self.threads.run(|| aloop_go::check(&self.patterns, &options))??);
         program.diagnostics.iter().for_each(report);
