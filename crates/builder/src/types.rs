@@ -15,6 +15,10 @@ pub enum Type {
     F64,
     /// 128 bits, which each operation divides into [`Lane`]s.
     V128,
+    /// 256 bits, for `x86-64-v3` and later. See [`vsplat_to`](crate::FunctionBuilder::vsplat_to).
+    V256,
+    /// 512 bits, for `x86-64-v4`.
+    V512,
 }
 
 impl Type {
@@ -30,11 +34,15 @@ impl Type {
             Self::F32 => aloop_ir::Type::F32,
             Self::F64 => aloop_ir::Type::F64,
             Self::V128 => aloop_ir::Type::V128,
+            Self::V256 => aloop_ir::Type::V256,
+            Self::V512 => aloop_ir::Type::V512,
         }
     }
 
     pub(crate) fn from_ir(ty: aloop_ir::Type) -> Option<Self> {
-        [Self::I32, Self::I64, Self::F32, Self::F64, Self::V128].into_iter().find(|it| it.ir() == ty)
+        [Self::I32, Self::I64, Self::F32, Self::F64, Self::V128, Self::V256, Self::V512]
+            .into_iter()
+            .find(|it| it.ir() == ty)
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) struct Needs {
     pub calls: bool,
     pub allocates: bool,
     pub saves_context: bool,
+    pub has_wide_vectors: bool,
 }
 
 /// What an address starts from.

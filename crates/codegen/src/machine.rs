@@ -147,7 +147,7 @@ impl Sub for RegSet {
 /// The register file that holds a type: 0 for integers and references, 1 for floats and vectors.
 #[inline]
 pub(crate) fn class(ty: Type) -> usize {
-    usize::from(matches!(ty, Type::F32 | Type::F64 | Type::V128))
+    usize::from(matches!(ty, Type::F32 | Type::F64 | Type::V128 | Type::V256 | Type::V512))
 }
 
 /// What the allocator must know of a target.
@@ -155,6 +155,8 @@ pub(crate) fn class(ty: Type) -> usize {
 pub(crate) struct Registers {
     /// By [`class`].
     pub allocatable: [RegSet; 2],
+    /// Registers that only the instructions for 512 bits can name.
+    pub widest_only: RegSet,
     pub callee_saved: RegSet,
     /// How many low bytes of a callee-saved register a call preserves.
     pub preserved_bytes: u32,
@@ -167,6 +169,11 @@ pub(crate) const CLOBBERS_CALLER_SAVED: u8 = 1;
 pub(crate) const CLOBBERS_EVERYTHING: u8 = 2;
 
 impl Registers {
+    #[inline]
+    pub fn usable_for(&self, ty: Type) -> RegSet {
+        self.allocatable[class(ty)] | if ty == Type::V512 { self.widest_only } else { RegSet::EMPTY }
+    }
+
     /// Whether a value outlives a call only in its slot: a collector may move it, or no register keeps all of it.
     #[inline]
     pub fn needs_slot_at_calls(&self, ty: Type) -> bool {

@@ -82,17 +82,20 @@ pub enum Cpu {
     X86_64V3,
     /// ARMv8.0 with NEON.
     Armv8,
+    /// Adds AVX-512 F, BW, CD, DQ and VL to `X86_64V3`.
+    X86_64V4,
 }
 
 impl Cpu {
     /// Every set. Those of one target go from the least to the most.
-    pub const ALL: &[Self] = &[Self::X86_64V2, Self::X86_64V3, Self::Armv8];
+    pub const ALL: &[Self] = &[Self::X86_64V2, Self::X86_64V3, Self::X86_64V4, Self::Armv8];
 
     /// The name that `--cpu` takes.
     pub fn name(self) -> &'static str {
         match self {
             Self::X86_64V2 => "x86-64-v2",
             Self::X86_64V3 => "x86-64-v3",
+            Self::X86_64V4 => "x86-64-v4",
             Self::Armv8 => "armv8",
         }
     }
@@ -123,6 +126,15 @@ impl Cpu {
         self.architecture().backend.is_some()
     }
 
+    /// The size of its widest vectors.
+    pub fn vector_bytes(self) -> u32 {
+        match self {
+            Self::X86_64V2 | Self::Armv8 => 16,
+            Self::X86_64V3 => 32,
+            Self::X86_64V4 => 64,
+        }
+    }
+
     /// Whether `vfma` can be compiled.
     #[doc(hidden)]
     pub fn has_fma(self) -> bool {
@@ -132,7 +144,7 @@ impl Cpu {
     #[doc(hidden)]
     pub fn architecture(self) -> &'static Architecture {
         match self {
-            Self::X86_64V2 | Self::X86_64V3 => &x64::ARCHITECTURE,
+            Self::X86_64V2 | Self::X86_64V3 | Self::X86_64V4 => &x64::ARCHITECTURE,
             Self::Armv8 => &arm64::ARCHITECTURE,
         }
     }

@@ -9,9 +9,10 @@ pub struct Setting {
 }
 
 impl Setting {
-    /// Each level on each CPU that this machine can run.
+    /// Each level on each CPU that this machine can run. `x86-64-v4` adds only wide vectors, which have tests of
+    /// their own.
     pub fn all() -> impl Iterator<Item = Self> {
-        let cpus = Cpu::ALL.iter().copied().filter(|cpu| cpu.runs_here());
+        let cpus = Cpu::ALL.iter().copied().filter(|cpu| cpu.runs_here() && *cpu != Cpu::X86_64V4);
         cpus.flat_map(|cpu| [OptLevel::O0, OptLevel::O2].map(|level| Self { level, cpu }))
     }
 

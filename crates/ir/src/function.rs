@@ -303,6 +303,10 @@ impl Function {
         if ty == Type::V128 { self.vector_constant(0) } else { self.constant(ty, 0) }
     }
 
+    pub fn has_wide_vectors(&self) -> bool {
+        self.insts.values().iter().any(|inst| inst.ty.is_wide())
+    }
+
     pub fn context(&mut self) -> Value {
         self.intern(Inst::new(Op::Context, Type::I64, &[]))
     }

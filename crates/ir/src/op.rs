@@ -381,6 +381,20 @@ impl Op {
         self.info().lanes & 1 << lane as u8 != 0
     }
 
+    /// Whether it also works on wide vectors, where it does the same to each 128 bits. `lane` is its own, if it has one.
+    pub fn widens(self, lane: Option<Lane>) -> bool {
+        use Op::*;
+        match (self, lane) {
+            (VAnd | VOr | VXor | VAndNot | VNot | VSelect, _) => true,
+            (_, None | Some(Lane::I8 | Lane::I16)) => false,
+            (VSplat | VAdd | VSub | VNeg | VEq | VNe | VLt | VLe | VShl | VShrU, _) => true,
+            (VMul | VAbs | VShrS | VMinS | VMaxS | VMinU | VMaxU, Some(Lane::I32)) => true,
+            (VFromIntS | VToIntS, Some(lane)) => lane == Lane::F32,
+            (VMul | VAbs | VDiv | VSqrt | VFma | VPickMin | VPickMax, Some(lane)) => lane.is_float(),
+            (op, _) => matches!(op, VCeil | VFloor | VTrunc | VNearest),
+        }
+    }
+
     /// The bytes that a narrow load or store touches.
     #[inline]
     pub fn narrow_bytes(self) -> Option<u32> {

@@ -15,6 +15,9 @@ named_enum! {
         V128 = "v128",
         /// A pointer that a collector must find: it appears in the stack map of each call that it outlives.
         Ref = "ref",
+        /// The wide vectors have only the operations of [`Op::widens`](crate::Op::widens), and cross no call.
+        V256 = "v256",
+        V512 = "v512",
     }
 }
 
@@ -26,6 +29,8 @@ impl Type {
             Self::I32 | Self::F32 => 32,
             Self::I64 | Self::F64 | Self::Ref => 64,
             Self::V128 => 128,
+            Self::V256 => 256,
+            Self::V512 => 512,
         }
     }
 
@@ -42,6 +47,12 @@ impl Type {
     #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
+    }
+
+    /// Whether it is a vector of more than 128 bits. Its constants are 64 bits, repeated.
+    #[inline]
+    pub const fn is_wide(self) -> bool {
+        matches!(self, Self::V256 | Self::V512)
     }
 
     /// The one form in which a scalar constant is kept: 32-bit patterns are sign-extended.

@@ -37,7 +37,7 @@ impl TypeSet {
     }
 
     fn members(self) -> impl Iterator<Item = Type> {
-        Type::ALL.iter().copied().filter(move |&ty| self.0 & 1 << ty as u8 != 0)
+        Type::ALL.iter().copied().filter(move |&ty| !ty.is_wide() && self.0 & 1 << ty as u8 != 0)
     }
 }
 

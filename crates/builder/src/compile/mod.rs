@@ -37,6 +37,10 @@ pub fn check(module: &Module, target: Target) -> Result<()> {
     if let Some(own) = module.target.as_ref().filter(|own| own.parse() != Ok(target)) {
         return Err(Error::new(format!("the module is written for {own:?}, so it cannot be compiled for {target}")));
     }
+    let is_too_wide = |func: &&aloop_ir::Function| target != Target::X86_64Linux && func.has_wide_vectors();
+    if let Some(func) = module.items.values().iter().filter_map(|item| item.function()).find(is_too_wide) {
+        return Err(Error::new(format!("{target} has no vectors of over 128 bits")).in_item(&func.name));
+    }
     aloop_ir::verify_module(module).map_err(|error| {
         let (item, failure) = (&module.items[error.symbol], Error::new(error.reason));
         match item.function() {

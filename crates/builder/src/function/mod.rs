@@ -131,7 +131,7 @@ impl<'a> FunctionBuilder<'a> {
     /// A new variable that a debugger can print, if [`Options::debug`](crate::Options::debug) is set.
     pub fn named_variable(&mut self, name: &str, ty: Type) -> Variable {
         let (variable, func) = (self.variable(ty), &mut self.builder.func);
-        let slot = func.slots.push(StackSlot::new(ty.bytes(), ty.bytes()));
+        let slot = func.slots.push(StackSlot::new(ty.bytes(), ty.bytes().min(16)));
         func.variables.push(NamedSlot { name: name.to_owned(), slot, ty: ty.ir() });
         self.variables[variable.raw].1 = Some(func.slot_address(slot));
         variable
@@ -239,6 +239,8 @@ impl<'a> FunctionBuilder<'a> {
         self.value(op.name(), |this| {
             let operands = this.raws(operands)?;
             let ty = ty.unwrap_or_else(|| this.builder.func.ty(operands[operands.len() - 1]));
+            let is_wide = |first: &aloop_ir::Type| ty == aloop_ir::Type::V128 && first.is_wide();
+            let ty = operands.first().map(|&first| this.builder.func.ty(first)).filter(is_wide).unwrap_or(ty);
             this.push(adjust(Inst::new(op, ty, &operands)))
         })
     }

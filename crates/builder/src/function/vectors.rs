@@ -6,7 +6,7 @@ use aloop_ir::Op;
 use aloop_ir::Type::{I32, V128};
 
 use super::{FunctionBuilder, Value};
-use crate::Lane;
+use crate::{Lane, Type};
 
 macro_rules! lane_operations {
     ($ty:ident: $($(#[$doc:meta])* $name:ident($($operand:ident),*) = $op:ident;)*) => {
@@ -164,6 +164,23 @@ impl FunctionBuilder<'_> {
     whole_operations! { I32:
         /// Whether any bit is set, as an `I32`.
         vany_true(a) = VAnyTrue;
+    }
+
+    /// A scalar in every lane of a vector of any width.
+    ///
+    /// Vectors of over 128 bits have lanes of 32 or 64 bits. They can be loaded, stored and kept in variables, but not
+    /// passed to a function. They have the operations that keep each lane in its place, except `vmin`, `vmax`, those
+    /// on unsigned numbers other than `vmin_u`, `vmax_u` and `vshr_u`, conversions of `F64`, and `vmul`, `vabs` and
+    /// `vshr_s` for `I64`.
+    pub fn vsplat_to(&mut self, ty: Type, lane: Lane, scalar: Value) -> Value {
+        let known = self.raw(scalar).ok().filter(|&raw| self.builder.func.ty(raw) == lane.ir().scalar());
+        match (known.and_then(|raw| self.builder.func.constant_value(raw)), lane.ir().bits()) {
+            (Some(bits), width @ (32 | 64)) if ty.ir().is_wide() => {
+                let bits = if width == 32 { bits << 32 | bits } else { bits };
+                self.value("const", |this| Ok(this.builder.func.constant(ty.ir(), bits as i64)))
+            }
+            _ => self.operation(Op::VSplat, Some(ty.ir()), &[scalar], |it| it.with_lane(lane.ir())),
+        }
     }
 
     /// The bytes that `indices` choose: 0 to 15 are those of `a`, and 16 to 31 those of `b`.

@@ -44,6 +44,7 @@ pub const CALLEE_SAVED: RegSet = RegSet(SAVED_GENERAL | span(vector(8), vector(1
 
 const REGISTERS: Registers = Registers {
     allocatable: [GENERAL, VECTOR],
+    widest_only: RegSet::EMPTY,
     callee_saved: CALLEE_SAVED,
     preserved_bytes: 8,
     clobber_sets: &[RegSet::EMPTY, RegSet((GENERAL.0 | VECTOR.0) & !CALLEE_SAVED.0), RegSet(GENERAL.0 | VECTOR.0)],

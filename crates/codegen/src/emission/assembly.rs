@@ -130,7 +130,7 @@ impl<F: Copy> Assembly<F> {
             let offset = self.constant_bytes.len().next_multiple_of(size as usize);
             self.constants.push((bits, size));
             self.constant_bytes.resize(offset, 0);
-            self.constant_bytes.extend_from_slice(&bits.to_le_bytes()[..size as usize]);
+            self.constant_bytes.extend(bits.to_le_bytes().into_iter().cycle().take(size as usize));
             offset as u32
         }))
     }

@@ -115,7 +115,7 @@ impl Checker<'_> {
 
     fn check_written(&self, reg: Reg, ty: Type) -> Checked {
         let is_declared = self.allocation.written.contains(reg) || !self.registers.callee_saved.contains(reg);
-        let is_legal = self.registers.allocatable[class(ty)].contains(reg) && is_declared;
+        let is_legal = self.registers.usable_for(ty).contains(reg) && is_declared;
         if is_legal { Ok(()) } else { Err(format!("{reg:?} may not hold a {ty}")) }
     }
 

@@ -255,7 +255,7 @@ impl Plan {
                     continue;
                 }
                 let span = facts.liveness.hull(vreg);
-                let free = self.occupancy.free(span, facts.registers.allocatable[code.class(vreg)]);
+                let free = self.occupancy.free(span, facts.registers.usable_for(code.vregs[vreg].ty));
                 let unsaved = free - facts.registers.callee_saved;
                 if let Some(reg) =
                     self.wished(facts, vreg, free).or(unsaved.or_else(free & self.paid).or_else(free).lowest())
@@ -301,7 +301,7 @@ impl Plan {
 
     fn choose(&self, code: &Code, facts: Facts, piece: &Piece) -> Option<Reg> {
         let segments = self.pieces.segments(piece);
-        let (mut free, mut calls) = (facts.registers.allocatable[code.class(piece.leader)], 0.0);
+        let (mut free, mut calls) = (facts.registers.usable_for(code.vregs[piece.leader].ty), 0.0);
         for segment in segments {
             free = self.occupancy.free(segment.span, free);
             free.lowest()?;

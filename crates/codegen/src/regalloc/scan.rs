@@ -174,7 +174,7 @@ impl Scan<'_> {
 
     #[inline]
     pub fn usable(&self, vreg: VReg) -> RegSet {
-        self.facts.registers.allocatable[self.code.class(vreg)]
+        self.facts.registers.usable_for(self.code.vregs[vreg].ty)
     }
 
     /// Those of `regs` that the plan does not want for a while and that need no new save in the prologue.
@@ -411,8 +411,9 @@ impl Scan<'_> {
     pub fn drain_moves(&mut self, free: [RegSet; 2], at: u32, on_edge: bool) {
         let Scratch { moves, spills, .. } = &mut *self.scratch;
         let mut out = std::mem::take(if on_edge { &mut spills.edge_moves } else { &mut spills.edits });
-        let spare =
-            |step: &Move| free[crate::machine::class(step.ty)].lowest().map_or_else(|| spills.spare(), Location::Reg);
+        let spare = |step: &Move| {
+            free[crate::machine::class(step.ty)].lowest().map_or_else(|| spills.spare(step.ty), Location::Reg)
+        };
         moves.drain(spare, |step| out.push(Pending { at, step, stores: VReg::NONE }));
         *(if on_edge { &mut spills.edge_moves } else { &mut spills.edits }) = out;
     }

@@ -32,9 +32,10 @@ pub(super) struct Spills {
     pub edge_moves: Vec<Pending>,
     slots: Table<VReg, u32>,
     bytes: u32,
-    /// For 8 and for 16 bytes: each slot, with the position from which it is free.
-    reusable: [BinaryHeap<Reverse<(u32, u32)>>; 2],
-    spare: Option<u32>,
+    /// For 8, 16, 32 and 64 bytes: each slot, with the position from which it is free.
+    reusable: [BinaryHeap<Reverse<(u32, u32)>>; 4],
+    /// For up to 16 bytes, and for more.
+    spare: [Option<u32>; 2],
     stores: Table<VReg, Stores>,
     stored: Vec<VReg>,
     at_definitions: Vec<(u32, Move)>,
@@ -49,7 +50,7 @@ impl Spills {
         self.reusable.iter_mut().for_each(BinaryHeap::clear);
         self.stored.clear();
         self.bytes = 0;
-        self.spare = None;
+        self.spare = [None; 2];
     }
 
     fn new_slot(&mut self, size: u32) -> u32 {
@@ -65,7 +66,7 @@ impl Spills {
         let leader = facts.webs.leader(vreg);
         if self.slots[leader] == NO_SLOT {
             let hull = facts.webs.hull(leader, facts.liveness);
-            let wide = usize::from(code.vregs[vreg].ty == Type::V128);
+            let wide = (code.vregs[vreg].ty.bytes() / 8).max(1).ilog2() as usize;
             self.slots[leader] = match self.reusable[wide].peek() {
                 Some(&Reverse((free_from, slot))) if free_from <= hull.from => {
                     self.reusable[wide].pop();
@@ -80,9 +81,10 @@ impl Spills {
     }
 
     /// A slot that no value lives in.
-    pub fn spare(&mut self) -> Location {
-        let slot = self.spare.unwrap_or_else(|| self.new_slot(16));
-        Location::Slot(*self.spare.insert(slot))
+    pub fn spare(&mut self, ty: Type) -> Location {
+        let (kind, size) = if ty.is_wide() { (1, 64) } else { (0, 16) };
+        let slot = self.spare[kind].unwrap_or_else(|| self.new_slot(size));
+        Location::Slot(*self.spare[kind].insert(slot))
     }
 
     #[inline]

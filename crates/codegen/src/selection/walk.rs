@@ -50,6 +50,13 @@ pub(crate) fn run<I: Select>(
         selector.block(flow, block)?;
     }
     selector.out.end();
+    let widest = selector.out.code.vregs.values().iter().map(|vreg| vreg.ty).filter(|ty| ty.is_wide());
+    if let Some(ty) = widest.max_by_key(|ty| ty.bytes()) {
+        if ty.bytes() > cpu.vector_bytes() {
+            return Err(CodegenError::new(selector.func, format!("`{ty}` is not supported on {}", cpu.name())));
+        }
+        selector.needs.has_wide_vectors = true;
+    }
     Ok(selector.needs)
 }
 

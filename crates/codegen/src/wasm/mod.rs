@@ -139,7 +139,7 @@ fn value_type(ty: Type) -> ValType {
         Type::F32 => ValType::F32,
         Type::F64 => ValType::F64,
         Type::V128 => ValType::V128,
-        Type::Void => unreachable!("no value is void"),
+        Type::Void | Type::V256 | Type::V512 => unreachable!("no value is void, and wide vectors were refused"),
     }
 }
 

@@ -31,18 +31,20 @@ pub const SCRATCH: Reg = xmm(15);
 
 const GENERAL: RegSet = RegSet(0xffff & !RegSet::of(&[RSP, CONTEXT]).0);
 const VECTOR: RegSet = RegSet(0x7fff << 16);
+const UPPER_VECTOR: RegSet = RegSet(0xffff << 32);
 pub const CALLEE_SAVED: RegSet = RegSet::of(&[RBX, ANCHOR, Reg(12), Reg(13), Reg(14)]);
 
 pub const CLOBBERS_RAX_AND_RDX: u8 = 3;
 
 const REGISTERS: Registers = Registers {
     allocatable: [GENERAL, VECTOR],
+    widest_only: UPPER_VECTOR,
     callee_saved: CALLEE_SAVED,
     preserved_bytes: 8,
     clobber_sets: &[
         RegSet::EMPTY,
-        RegSet((GENERAL.0 | VECTOR.0) & !CALLEE_SAVED.0),
-        RegSet(GENERAL.0 | VECTOR.0),
+        RegSet((GENERAL.0 | VECTOR.0 | UPPER_VECTOR.0) & !CALLEE_SAVED.0),
+        RegSet(GENERAL.0 | VECTOR.0 | UPPER_VECTOR.0),
         RegSet::of(&[RAX, RDX]),
     ],
 };

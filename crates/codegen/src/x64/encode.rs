@@ -29,7 +29,10 @@ impl Rm {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instruction {
     pub form: Form,
+    /// For 512 bits, whether the lanes have 64.
     pub wide: bool,
+    /// Its vectors have `16 << length` bytes.
+    pub length: u8,
     pub cond: Cond,
     /// Ignored by forms that have an opcode extension.
     pub reg: Reg,
@@ -42,7 +45,7 @@ pub struct Instruction {
 impl Instruction {
     #[inline]
     pub fn new(form: Form, wide: bool, reg: Reg, rm: Rm) -> Self {
-        Self { form, wide, cond: Cond(0), reg, extra: Reg(0), rm, immediate: 0 }
+        Self { form, wide, length: 0, cond: Cond(0), reg, extra: Reg(0), rm, immediate: 0 }
     }
 
     /// For a form with an opcode extension.
@@ -80,7 +83,7 @@ fn fits_byte(number: i32) -> bool {
 /// Appends the instruction, and returns the length of its immediate.
 #[inline]
 pub fn encode(out: &mut Vec<u8>, instruction: &Instruction, avx: bool) -> usize {
-    let Instruction { form, cond, extra, rm, immediate, .. } = *instruction;
+    let Instruction { form, cond, extra, rm, immediate, length, .. } = *instruction;
     let encoding = form.encoding();
     let wide = encoding.is(is::WIDE) || instruction.wide && encoding.is(is::SIZED);
     let reg = instruction.reg.some().map_or(encoding.extension, |reg| reg.0 & 15);
@@ -92,6 +95,7 @@ pub fn encode(out: &mut Vec<u8>, instruction: &Instruction, avx: bool) -> usize 
             Rm::Relative => 0,
         };
     let mut bytes = Bytes { data: [0; 32], len: 0 };
+    let mut unit = 0;
     if encoding.is(is::VEX) || avx && encoding.is(is::SSE) {
         let prefix = match encoding.prefix {
             0x66 => 1,
@@ -99,8 +103,17 @@ pub fn encode(out: &mut Vec<u8>, instruction: &Instruction, avx: bool) -> usize 
             0xf2 => 3,
             _ => 0,
         };
-        let tail = (!extra.0 & 15) << 3 | prefix;
-        if encoding.map == 1 && !wide && high_bits & 3 == 0 {
+        let tail = (!extra.0 & 15) << 3 | (length & 1) << 2 | prefix;
+        if length == 2 {
+            // EVEX has a fifth bit for each vector register, and counts a short displacement in whole operands.
+            let upper = |reg: Reg| u8::from(reg != Reg::NONE && reg.0 >= 32);
+            let high_bits = high_bits | if let Rm::Reg(rm) = rm { upper(rm) << 1 } else { 0 };
+            bytes.byte(0x62);
+            bytes.byte((!high_bits & 7) << 5 | (1 - upper(instruction.reg)) << 4 | encoding.map);
+            bytes.byte(u8::from(wide || instruction.wide) << 7 | tail | 4);
+            bytes.byte(0x40 | (1 - upper(extra)) << 3);
+            unit = encoding.memory_bytes_at(length).ilog2();
+        } else if encoding.map == 1 && !wide && high_bits & 3 == 0 {
             bytes.byte(0xc5);
             bytes.byte((!high_bits & 4) << 5 | tail);
         } else {
@@ -137,7 +150,7 @@ pub fn encode(out: &mut Vec<u8>, instruction: &Instruction, avx: bool) -> usize 
         Rm::Reg(rm) if encoding.is(is::SHORT) => bytes.byte(opcode + (rm.0 & 7)),
         _ => {
             bytes.byte(opcode);
-            encode_rm(&mut bytes, (reg & 7) << 3, rm);
+            encode_rm(&mut bytes, (reg & 7) << 3, rm, unit);
         }
     }
     bytes.number(immediate, immediate_bytes);
@@ -149,7 +162,7 @@ pub fn encode(out: &mut Vec<u8>, instruction: &Instruction, avx: bool) -> usize 
 }
 
 #[inline]
-fn encode_rm(bytes: &mut Bytes, reg_field: u8, rm: Rm) {
+fn encode_rm(bytes: &mut Bytes, reg_field: u8, rm: Rm, unit: u32) {
     const WITH_INDEX_BYTE: u8 = 4;
     const WITHOUT_BASE: u8 = 5;
     match rm {
@@ -163,7 +176,7 @@ fn encode_rm(bytes: &mut Bytes, reg_field: u8, rm: Rm) {
             let (mode, displacement_bytes) = match displacement {
                 _ if base == Reg::NONE => (0, 4),
                 0 if base_field != WITHOUT_BASE => (0, 0),
-                _ if fits_byte(displacement) => (0x40, 1),
+                _ if displacement.trailing_zeros() >= unit && fits_byte(displacement >> unit) => (0x40, 1),
                 _ => (0x80, 4),
             };
             if index == Reg::NONE && base != Reg::NONE && base_field != WITH_INDEX_BYTE {
@@ -172,7 +185,7 @@ fn encode_rm(bytes: &mut Bytes, reg_field: u8, rm: Rm) {
                 bytes.byte(mode | reg_field | WITH_INDEX_BYTE);
                 bytes.byte(shift << 6 | index.some().map_or(4, |index| index.0 & 7) << 3 | base_field);
             }
-            bytes.number(displacement, displacement_bytes);
+            bytes.number(if mode == 0x40 { displacement >> unit } else { displacement }, displacement_bytes);
         }
     }
 }

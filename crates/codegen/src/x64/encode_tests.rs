@@ -28,7 +28,7 @@ fn reg_of(register: Register) -> Reg {
     assert!(![Register::AH, Register::CH, Register::DH, Register::BH].contains(&register));
     match register {
         Register::None => Reg::NONE,
-        _ if register.is_xmm() => xmm(register.number() as u8),
+        _ if register.is_vector_register() => xmm(register.number() as u8),
         _ => Reg(register.full_register().number() as u8),
     }
 }
@@ -118,6 +118,7 @@ fn samples(form: Form) -> Vec<Instruction> {
     let sample = |(turn, rm): (usize, Rm)| Instruction {
         form,
         wide: false,
+        length: 0,
         cond: Cond(turn as u8 % 16),
         reg: if matches!(encoding.shape, Shape::InPlace | Shape::Single) {
             Reg::NONE
@@ -131,9 +132,46 @@ fn samples(form: Form) -> Vec<Instruction> {
     places.into_iter().enumerate().map(sample).collect()
 }
 
+#[test]
+fn wide_forms_name_their_registers_and_scale_their_displacements() {
+    use Form::*;
+    let forms = [Movups, MovupsTo, Addps, Mulpd, Pmulld, Fmadd231ps, Broadcastss, Broadcastsd, PsllqImm, Pternlogd];
+    for (form, length) in forms.into_iter().flat_map(|form| [(form, 1), (form, 2)]).filter(|&it| it != (Pternlogd, 1)) {
+        let encoding = form.encoding();
+        let bytes = encoding.memory_bytes_at(length);
+        for (turn, mut it) in samples(form).into_iter().enumerate() {
+            let raise = |reg: Reg, bit: usize| Reg(reg.0 + if length == 2 && turn & bit != 0 { 16 } else { 0 });
+            (it.length, it.wide) = (length, matches!(form, Mulpd | Broadcastsd | PsllqImm));
+            it.reg = it.reg.some().map_or(Reg::NONE, |reg| raise(reg, 1));
+            it.extra = if matches!(encoding.shape, Shape::Unary | Shape::Pair) { Reg(0) } else { raise(it.extra, 2) };
+            match &mut it.rm {
+                Rm::Reg(reg) => *reg = raise(*reg, 4),
+                Rm::Memory { displacement, .. } if turn & 2 != 0 => {
+                    *displacement = displacement.wrapping_mul(bytes.into());
+                }
+                _ => {}
+            }
+            let (mut code, mut expected) = (Vec::new(), expected_operands(&it, true));
+            encode(&mut code, &it, true);
+            for operand in &mut expected {
+                if let Seen::Memory(_, size) = operand {
+                    *size = bytes.into();
+                }
+            }
+            let decoded = decode(&code);
+            assert_eq!(format!("{:?}", decoded.mnemonic()).to_lowercase(), expected_mnemonic(&it, true), "{it:?}");
+            assert_eq!((operands(&decoded), decoded.len()), (expected, code.len()), "{it:?}");
+            assert_eq!(decoded.op_register(u32::from(form == MovupsTo)).size(), 16 << length, "{it:?}");
+        }
+    }
+}
+
 fn check(mut instruction: Instruction, avx: bool) {
     let encoding = instruction.form.encoding();
     let vex = encoding.is(is::VEX) || avx && encoding.is(is::SSE);
+    if encoding.is(is::LONG) {
+        return;
+    }
     if matches!(encoding.shape, Shape::Unary | Shape::Extract | Shape::Pair | Shape::Single) {
         instruction.extra = Reg(0);
     }

@@ -77,6 +77,8 @@ pub mod is {
     pub const DIRECT: u16 = 1 << 9;
     /// The register is added to its opcode.
     pub const SHORT: u16 = 1 << 10;
+    /// It exists only for vectors of over 128 bits.
+    pub const LONG: u16 = 1 << 11 | VEX;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -99,6 +101,12 @@ impl Encoding {
     #[inline]
     pub const fn is(&self, property: u16) -> bool {
         self.properties & property == property
+    }
+
+    /// The bytes of a memory operand, if the vectors have `16 << length`.
+    #[inline]
+    pub const fn memory_bytes_at(&self, length: u8) -> u8 {
+        if self.memory_bytes == 16 { 16 << length } else { self.memory_bytes }
     }
 
     const fn digit(self, extension: u8) -> Self {
@@ -168,6 +176,11 @@ impl Form {
     #[inline]
     pub fn encoding(self) -> &'static Encoding {
         &ENCODINGS[self as usize]
+    }
+
+    #[allow(dead_code, reason = "the build script has no use for it")]
+    pub fn compares_lanes(self) -> bool {
+        matches!(self, Self::Cmpps | Self::Cmppd | Self::Pcmpeqd | Self::Pcmpeqq | Self::Pcmpgtd | Self::Pcmpgtq)
     }
 
     /// The form that takes a constant in place of this one's second input.
@@ -360,6 +373,9 @@ forms! {
     Movddup = packed(Unary, 0xf2_0f12, 0).reads(8);
     Movmskps = packed(Unary, 0x0f_50, DIRECT).gives(Integer);
     Movmskpd = packed(Unary, 0x66_0f50, DIRECT).gives(Integer);
+    Broadcastsd = packed(Unary, 0x660f_3819, LONG).reads(8);
+    Pternlogd = packed(Accumulate, 0x660f_3a25, LONG).ib();
+    Pmovm2d = packed(Unary, 0xf30f_3838, LONG | DIRECT);
     Broadcastss = packed(Unary, 0x660f_3818, VEX).reads(4);
 
     Pand = packed(Binary, 0x66_0fdb, C);

@@ -3,11 +3,17 @@
 //! Operands come in the order: result, register inputs, then an address's base and index. An i32 in a register or a
 //! slot always has its upper half zero, so it serves as an i64 or an index as it is.
 
-use aloop_ir::{TrapCode, Value};
+use aloop_ir::{TrapCode, Type, Value};
 
 use super::forms::Form;
 use crate::frame::Base;
 use crate::pipeline::Common;
+
+/// What [`Detail::length`] is for a type.
+#[inline]
+pub fn length_of(ty: Type) -> u8 {
+    (ty.bytes() / 32) as u8
+}
 
 /// A test of the flags, numbered as in the opcodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +88,8 @@ pub struct Detail {
     pub action: Action,
     pub form: Form,
     pub wide: bool,
+    /// Its vectors have `16 << length` bytes.
+    pub length: u8,
     pub cond: Cond,
     pub trap: Option<TrapCode>,
     pub address: Address,
@@ -94,7 +102,8 @@ impl Detail {
     #[inline]
     pub fn new(action: Action, origin: Value) -> Self {
         let address = Address { base: Base::Absent, shift: None, displacement: 0 };
-        Self { action, form: Form::Mov, wide: false, cond: Cond(0), trap: None, address, immediate: 0, origin }
+        let (form, cond) = (Form::Mov, Cond(0));
+        Self { action, form, wide: false, length: 0, cond, trap: None, address, immediate: 0, origin }
     }
 
     #[inline]

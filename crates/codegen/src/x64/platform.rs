@@ -52,6 +52,10 @@ fn runs_here(cpu: Cpu) -> bool {
     use std::arch::is_x86_feature_detected as has;
     match cpu {
         Cpu::X86_64V2 => has!("ssse3") && has!("sse4.1") && has!("sse4.2") && has!("popcnt"),
+        Cpu::X86_64V4 => {
+            let foundation = runs_here(Cpu::X86_64V3) && has!("avx512f");
+            foundation && has!("avx512bw") && has!("avx512cd") && has!("avx512dq") && has!("avx512vl")
+        }
         _ => has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("fma"),
     }
 }

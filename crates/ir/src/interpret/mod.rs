@@ -128,6 +128,9 @@ impl<'a, E: Environment<'a>> Interpreter<'a, E> {
         if args.len() != func.signature.params.len() {
             return Err(Stop::Undefined(format!("{symbol} is called with {} arguments", args.len())));
         }
+        if func.has_wide_vectors() {
+            return Err(Stop::Undefined(format!("{symbol} has vectors of over 128 bits, which are not interpreted")));
+        }
         let stack = self.environment.stack();
         let mut stack_pointer = self.frames.last().map_or(stack.end, |caller| caller.stack_pointer);
         let mut slots = Table::default();

@@ -32,12 +32,12 @@ pub fn print<'a>(functions: impl IntoIterator<Item = &'a Function>) -> String {
 /// The result's type, if the text need not state it.
 fn implied_type(func: &Function, inst: &Inst) -> Option<Type> {
     Some(match inst.op.info().typing {
-        Typing::Int | Typing::Float => func.ty(inst.arg(0)),
+        Typing::Int | Typing::Float | Typing::Vector | Typing::VectorShift => func.ty(inst.arg(0)),
         Typing::Special if inst.op == Op::Offset => Type::Ref,
         Typing::Select => func.ty(inst.arg(1)),
         Typing::IntCompare | Typing::FloatCompare | Typing::VectorTest => Type::I32,
         Typing::Convert(_, to) => to,
-        Typing::Vector | Typing::VectorShift | Typing::FromLane | Typing::InsertLane => Type::V128,
+        Typing::FromLane | Typing::InsertLane => Type::V128,
         Typing::ExtractLane => inst.lane().scalar(),
         Typing::IntToFloat | Typing::FloatToInt | Typing::Bitcast | Typing::Load => return None,
         Typing::Special

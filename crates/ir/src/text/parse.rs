@@ -394,7 +394,7 @@ fn operation(word: &str) -> Option<Inst> {
 
 /// A hexadecimal number gives the bits themselves, whatever the type.
 fn literal_bits(text: &str, ty: Type) -> Option<Bits> {
-    let all = Bits::MAX >> (128 - ty.bits());
+    let all = Bits::MAX >> (128 - if ty.is_wide() { 64 } else { ty.bits() });
     match (text.strip_prefix("0x"), ty) {
         (Some(hex), _) => Bits::from_str_radix(hex, 16).ok().filter(|&bits| bits <= all),
         (None, Type::F32) => Some(text.parse::<f32>().ok()?.to_bits().into()),

@@ -9,6 +9,7 @@ use crate::{Callee, Convention, Function, Op, Signature, StackSlot, Type, Typing
 pub(super) fn check_signature(signature: &Signature) -> Check {
     require!(!signature.params.contains(&Void) && !signature.results.contains(&Void), "a signature holds void");
     let Signature { params, results, .. } = signature;
+    require!(!params.iter().chain(results).any(|ty| ty.is_wide()), "a signature holds a vector of over 128 bits");
     match signature.convention {
         Convention::CExtra => require!(params.first() == Some(&I64), "c_extra needs an i64 as its first parameter"),
         Convention::System => require!(
@@ -29,6 +30,7 @@ pub fn check(func: &Function, value: Value) -> Check {
     let all_are = |wanted: Type| operands.iter().all(|&operand| operand == wanted);
     let is_address = matches!(first, I32 | I64 | Ref);
     require!(!op.has_lane() || op.allows_lane(inst.lane()), "{op} does not work on {} lanes", inst.lane());
+    let is_vector = ty == V128 || ty.is_wide() && op.widens(op.has_lane().then(|| inst.lane()));
     let fits = match op.info().typing {
         Typing::Int => ty.is_int() && all_are(ty),
         Typing::Float => ty.is_float() && all_are(ty),
@@ -39,10 +41,10 @@ pub fn check(func: &Function, value: Value) -> Check {
         Typing::FloatToInt => first.is_float() && ty.is_int(),
         Typing::Bitcast => first.is_int() != ty.is_int() && first.bits() == ty.bits(),
         Typing::Select => first.is_int() && operands[1..] == [ty, ty],
-        Typing::Vector => ty == V128 && all_are(V128),
-        Typing::VectorShift => ty == V128 && *operands == [V128, I32],
+        Typing::Vector => is_vector && all_are(ty),
+        Typing::VectorShift => is_vector && *operands == [ty, I32],
         Typing::VectorTest => ty == I32 && first == V128,
-        Typing::FromLane => ty == V128 && first == inst.lane().scalar(),
+        Typing::FromLane => is_vector && first == inst.lane().scalar(),
         Typing::ExtractLane => ty == inst.lane().scalar() && first == V128,
         Typing::InsertLane => ty == V128 && *operands == [V128, inst.lane().scalar()],
         Typing::Load => is_address && fits_width(op, ty),

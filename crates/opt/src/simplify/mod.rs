@@ -187,6 +187,11 @@ impl Walk<'_> {
 
     /// The value of an instruction that depends on its operands alone. It goes in `place` if it is still needed.
     fn compute(&mut self, mut inst: Inst, place: Option<Value>) -> Value {
+        // The evaluator and the rules know no wide vectors.
+        if inst.ty.is_wide() {
+            let fact = Fact::of(&inst, |arg| self.fact(arg));
+            return self.number(inst, 0, place, fact);
+        }
         if matches!(self.func[inst.arg(0)].op, Op::Const | Op::VConst) {
             if let Some(folded) = self.fold(&inst) {
                 return folded;

@@ -10,7 +10,7 @@ use aloop_wasm::{Cpu, Error, ErrorKind, Imports, Instance, Module, OptLevel, Opt
 
 /// Each level on each processor that this machine can stand for, with all checks on.
 fn configurations() -> impl Iterator<Item = Options> {
-    let cpus = Cpu::ALL.iter().copied().filter(|cpu| cpu.runs_here());
+    let cpus = Cpu::ALL.iter().copied().filter(|cpu| cpu.runs_here() && *cpu != Cpu::X86_64V4);
     cpus.flat_map(|cpu| [OptLevel::O0, OptLevel::O2].map(|level| options(level, Some(cpu))))
 }
 

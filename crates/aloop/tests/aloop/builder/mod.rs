@@ -4,6 +4,7 @@
 
 mod c_signatures;
 mod mistakes;
+mod wide;
 
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -114,6 +114,7 @@ impl Emitter<'_> {
         let first = operands.first().map_or(Reg::NONE, |operand| operand.reg);
         let mut out = Instruction {
             cond: detail.cond,
+            length: detail.length,
             immediate: detail.immediate,
             ..Instruction::new(detail.form, detail.wide, first, Rm::Relative)
         };
@@ -174,6 +175,13 @@ impl Emitter<'_> {
                 let skipped = if detail.address.base == Base::Absent { operands.len() - 1 } else { 0 };
                 (out.reg, out.rm) = (Reg::NONE, self.last_input(detail, &operands[skipped..]));
             }
+        }
+        if detail.length == 2 && detail.form.compares_lanes() {
+            // The outcome is in a mask register, which no value lives in.
+            const MASK: Reg = Reg(1);
+            self.put_trapping(detail, Instruction { reg: MASK, ..out });
+            self.put(Instruction { length: 2, ..Instruction::new(Form::Pmovm2d, detail.wide, first, Rm::Reg(MASK)) });
+            return;
         }
         let only_compares = matches!(detail.form, Form::Cmp | Form::CmpImm | Form::Ucomiss | Form::Ucomisd)
             && matches!(out.rm, Rm::Reg(_));

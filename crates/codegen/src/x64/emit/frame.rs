@@ -104,7 +104,15 @@ impl Emitter<'_> {
         }
     }
 
+    /// Other code may use the encodings of before AVX, which are slow while a register's upper part is in use.
+    fn clear_upper_parts(&mut self) {
+        if self.input.frame.needs.has_wide_vectors {
+            self.scratch.assembly.raw(&[0xc5, 0xf8, 0x77]);
+        }
+    }
+
     pub(super) fn ret(&mut self) {
+        self.clear_upper_parts();
         self.epilogue();
         match (self.input.frame.popped_bytes as u16).to_le_bytes() {
             [0, 0] => self.scratch.assembly.raw(&[0xc3]),
@@ -115,6 +123,7 @@ impl Emitter<'_> {
     /// Calls or jumps to the callee of `call`, in its context.
     pub(super) fn transfer(&mut self, call: Value, direct_opcode: u8, indirect: Form) {
         let site = self.input.func.call_site(call);
+        self.clear_upper_parts();
         if site.switches_context {
             self.put(Instruction::new(Form::Mov, true, CONTEXT, Rm::Reg(CONVENTIONS.next_context)));
         }

@@ -7,15 +7,21 @@ use crate::machine::{Location, Move, Reg, class};
 use crate::x64::abi::{CONTEXT, SCRATCH, is_xmm};
 use crate::x64::encode::{Instruction, Rm};
 use crate::x64::forms::Form;
+use crate::x64::inst::length_of;
 use crate::x64::platform::PC32;
 
 /// The forms that load and store a type in a vector register. Every slot has at least 8 bytes.
 fn vector_forms(ty: Type) -> (Form, Form) {
     match ty {
         Type::F32 => (Form::Movss, Form::MovssTo),
-        Type::V128 => (Form::Movups, Form::MovupsTo),
+        Type::V128 | Type::V256 | Type::V512 => (Form::Movups, Form::MovupsTo),
         _ => (Form::Movsd, Form::MovsdTo),
     }
+}
+
+#[inline]
+fn moving(form: Form, ty: Type, reg: Reg, rm: Rm) -> Instruction {
+    Instruction { length: length_of(ty), ..Instruction::new(form, ty.bits() == 64, reg, rm) }
 }
 
 impl Emitter<'_> {
@@ -26,7 +32,9 @@ impl Emitter<'_> {
             Location::Reg(reg) => Rm::Reg(reg),
             Location::Slot(slot) => Rm::at(self.input.frame.base, (self.input.frame.locals.spills_at + slot) as i32),
             Location::Constant(constant) => {
-                self.state.data = Some(self.scratch.assembly.constant(self.constant_bits(constant), 16));
+                let (bits, ty) = (self.constant_bits(constant), self.input.func.ty(constant));
+                let bits = if ty.is_wide() { bits << 64 | bits } else { bits };
+                self.state.data = Some(self.scratch.assembly.constant(bits, ty.bytes().max(16)));
                 Rm::Relative
             }
         }
@@ -51,7 +59,7 @@ impl Emitter<'_> {
                     _ => vector_forms(ty).0,
                 };
                 let from = self.rm(from);
-                self.put(Instruction::new(form, ty != Type::I32, to, from));
+                self.put(moving(form, ty, to, from));
             }
         }
     }
@@ -61,8 +69,10 @@ impl Emitter<'_> {
         let op = if let Location::Constant(constant) = from { self.input.func[constant].op } else { Op::Param };
         match (from, op) {
             (Location::Reg(reg), _) if class(ty) == 0 => self.put(Instruction::new(Form::MovTo, true, reg, slot)),
-            (Location::Reg(reg), _) => self.put(Instruction::new(vector_forms(ty).1, false, reg, slot)),
-            (Location::Constant(constant), Op::Const) if i32::try_from(self.constant_bits(constant) as i64).is_ok() => {
+            (Location::Reg(reg), _) => self.put(moving(vector_forms(ty).1, ty, reg, slot)),
+            (Location::Constant(constant), Op::Const)
+                if !ty.is_wide() && i32::try_from(self.constant_bits(constant) as i64).is_ok() =>
+            {
                 self.put(Instruction::single(Form::MovImmTo, true, slot, self.constant_bits(constant) as i32));
             }
             (Location::Constant(constant), Op::Context | Op::SlotAddress | Op::SymbolAddress) => {
@@ -75,8 +85,8 @@ impl Emitter<'_> {
             }
             _ => {
                 let ((load, store), from) = (vector_forms(ty), self.rm(from));
-                self.put(Instruction::new(load, false, SCRATCH, from));
-                self.put(Instruction::new(store, false, SCRATCH, slot));
+                self.put(moving(load, ty, SCRATCH, from));
+                self.put(moving(store, ty, SCRATCH, slot));
             }
         }
     }
@@ -94,11 +104,9 @@ impl Emitter<'_> {
                 return self.relocate(inst.symbol(), PC32, -4);
             }
             _ => match self.constant_bits(constant) {
-                0 if is_xmm(to) => with_itself(Form::Xorps),
+                0 if is_xmm(to) => Instruction { length: length_of(inst.ty), ..with_itself(Form::Xorps) },
                 u128::MAX => with_itself(Form::Pcmpeqd),
-                _ if is_xmm(to) => {
-                    Instruction::new(vector_forms(inst.ty).0, false, to, self.rm(Location::Constant(constant)))
-                }
+                _ if is_xmm(to) => moving(vector_forms(inst.ty).0, inst.ty, to, self.rm(Location::Constant(constant))),
                 0 if !self.state.flags_are_live => with_itself(Form::Xor),
                 bits if u32::try_from(bits).is_ok() => {
                     Instruction::single(Form::MovImm, false, Rm::Reg(to), bits as i32)

@@ -9,7 +9,7 @@ use crate::frame::Base;
 use crate::machine::{Operand, Place, Role};
 use crate::x64::abi::{CLOBBERS_RAX_AND_RDX, RAX};
 use crate::x64::forms::Form;
-use crate::x64::inst::{Action, Detail};
+use crate::x64::inst::{Action, Detail, length_of};
 
 impl Host<'_> {
     pub(super) fn load(&mut self, inst: Inst) {
@@ -28,10 +28,11 @@ impl Host<'_> {
             (Op::Load32S, _) => Form::Movsxd,
             (_, Type::F32) => Form::Movss,
             (_, Type::F64) => Form::Movsd,
-            (_, Type::V128) => Form::Movups,
+            (_, Type::V128 | Type::V256 | Type::V512) => Form::Movups,
             _ => Form::Mov,
         };
-        self.assemble(Detail { form, wide: ty.bits() == 64, ..self.detail(Action::Form) }, &[], Last::Memory(memory))
+        let detail = Detail { form, wide: ty.bits() == 64, length: length_of(ty), ..self.detail(Action::Form) };
+        self.assemble(detail, &[], Last::Memory(memory))
     }
 
     /// Whether a value is a whole load that can become an operand, and need not be read in full to see if it traps.
@@ -54,9 +55,9 @@ impl Host<'_> {
     }
 
     pub(super) fn store_to(&mut self, bytes: u32, value: Input, memory: Memory) {
-        let detail = Detail { wide: bytes == 8, ..self.detail(Action::Form) };
+        let detail = Detail { wide: bytes == 8, length: length_of(self.type_of(value)), ..self.detail(Action::Form) };
         let bits = self.inst_of(value).filter(|inst| inst.op == Op::Const).map(|inst| inst.constant_bits());
-        if let Some(bits) = bits.filter(|&bits| bytes < 8 || i32::try_from(bits).is_ok()) {
+        if let Some(bits) = bits.filter(|&bits| bytes < 8 || bytes == 8 && i32::try_from(bits).is_ok()) {
             let form = match bytes {
                 1 => Form::MovByteImmTo,
                 2 => Form::MovWordImmTo,
@@ -68,7 +69,7 @@ impl Host<'_> {
         let form = match (self.type_of(value), bytes) {
             (Type::F32, _) => Form::MovssTo,
             (Type::F64, _) => Form::MovsdTo,
-            (Type::V128, _) => Form::MovupsTo,
+            (Type::V128 | Type::V256 | Type::V512, _) => Form::MovupsTo,
             (_, 1) => Form::MovByteTo,
             (_, 2) => Form::MovWordTo,
             _ => Form::MovTo,

@@ -6,6 +6,7 @@ mod condition;
 mod memory;
 mod operands;
 mod vector;
+mod wide;
 
 use aloop_ir::{Inst, Lane, Op, Type, Value};
 
@@ -38,6 +39,10 @@ impl Select for X64 {
                 host.push(host.out.code.operands.len(), Detail { cond, ..host.detail(Action::Branch) });
             }
             Op::Switch => host.switch(inst.arg(0)),
+            _ if inst.ty.is_wide() => {
+                let result = host.wide_operation(inst)?;
+                host.define(host.root, result);
+            }
             _ => {
                 let result = if host.compares_references(inst) { host.truth() } else { apply(host, host.root, inst)? };
                 host.define(host.root, result);

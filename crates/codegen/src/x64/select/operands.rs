@@ -54,7 +54,7 @@ impl Host<'_> {
         if encoding.immediate != Immediate::None {
             detail.immediate = self.constant(inputs[count]).expect("the rules were checked against the forms") as i32;
         }
-        let bytes = memory_bytes(encoding, detail.wide);
+        let bytes = memory_bytes(encoding, detail.wide, detail.length);
         if encoding.is(is::COMMUTING) {
             let is_constant = |input| self.inst_of(input).is_some_and(|inst| inst.op.is_constant());
             if is_constant(first) || self.foldable(first, bytes).is_some() && !is_constant(last) {
@@ -114,7 +114,7 @@ impl Host<'_> {
                 let vreg = register(self, input);
                 let data = self.out.code.vregs[vreg];
                 let moved_first = overwrites && leading.is_empty();
-                let fits_home = |ty: Type| memory_bytes(encoding, wide) <= ty.bytes().max(8);
+                let fits_home = |ty: Type| memory_bytes(encoding, wide, detail.length) <= ty.bytes().max(8);
                 let may_stay_home = !encoding.is(is::DIRECT)
                     && shape != Shape::Extract
                     && fits_home(data.ty)
@@ -141,7 +141,7 @@ impl Host<'_> {
                 Yields::Integer => Type::I32,
                 Yields::F32 => Type::F32,
                 Yields::F64 => Type::F64,
-                Yields::Vector => Type::V128,
+                Yields::Vector => [Type::V128, Type::V256, Type::V512][usize::from(detail.length)],
             };
             let vreg = self.out.temporary(ty);
             self.out.code.operands[first].vreg = vreg;
@@ -153,8 +153,8 @@ impl Host<'_> {
 }
 
 #[inline]
-fn memory_bytes(encoding: &Encoding, wide: bool) -> u32 {
-    match encoding.memory_bytes {
+fn memory_bytes(encoding: &Encoding, wide: bool, length: u8) -> u32 {
+    match encoding.memory_bytes_at(length) {
         0 if wide && encoding.is(is::SIZED) => 8,
         0 => 4,
         bytes => bytes.into(),
