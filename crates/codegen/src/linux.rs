@@ -51,3 +51,16 @@ pub enum Stub {
     /// `(flags, stack, context, function)` is the system call `clone`. The new thread runs `function()`.
     Clone,
 }
+
+/// A stack handler with the tables for its one call, where the first words of its frame may be references.
+pub(crate) fn handler_frame(code: Vec<u8>, return_address: u32, depth: u32, integers: u32) -> CompiledFunction {
+    CompiledFunction {
+        text_bytes: code.len() as u32,
+        code,
+        align: 16,
+        sites: vec![crate::Site { offset: return_address, kind: crate::SiteKind::Call, position: Default::default() }],
+        frame_steps: vec![crate::FrameStep { offset: 4, depth, saved: 0, is_anchored: false }],
+        stack_maps: vec![crate::StackMap { return_address, slots: (0..integers).map(|index| 8 * index).collect() }],
+        ..CompiledFunction::default()
+    }
+}

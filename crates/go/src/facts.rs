@@ -9,7 +9,7 @@ use crate::types::{Selection, Type};
 
 macro_rules! builtins {
     (universe { $($plain:ident $name:literal)* } unsafe { $($qualified:ident $member:literal)* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Builtin { $($plain,)* $($qualified,)* }
 
         impl Builtin {

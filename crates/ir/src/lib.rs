@@ -5,6 +5,7 @@
 
 pub mod analysis;
 mod builder;
+mod cursor;
 mod effects;
 pub mod eval;
 mod function;
@@ -21,6 +22,7 @@ mod types;
 mod verify;
 
 pub use builder::{Builder, Repair, Variable};
+pub use cursor::Cursor;
 pub use effects::{Access, Effects, Region, RegionSet, TrapCode};
 pub use function::{
     Block, BlockData, CallSite, Callee, Edge, Extent, Function, Inlining, NamedSlot, Slot, StackCheck, StackSlot,

@@ -76,7 +76,8 @@ fn offered<'a>(func: &Function, callees: &'a dyn Callees, value: Value) -> Optio
     let site = matches!(func[value].op, Op::Call | Op::TryCall).then(|| func.call_site(value))?;
     let Callee::Direct(symbol) = site.callee else { return None };
     let body = callees.body(symbol).filter(|body| !site.switches_context && body.signature == site.signature)?;
-    Some((symbol, body))
+    // Code that checks a limit of its own must not come under another.
+    (body.stack_check.is_none() || body.stack_check == func.stack_check).then_some((symbol, body))
 }
 
 pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {

@@ -130,5 +130,6 @@ fn stack_handler(symbol: Symbol) -> CompiledFunction {
         0xd65f_03c0, // ret
     ]));
     let code: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-    CompiledFunction { text_bytes: code.len() as u32, code, align: 16, relocations, ..CompiledFunction::default() }
+    let frame = crate::linux::handler_frame(code, relocations[0].offset + 4, 176, 12);
+    CompiledFunction { relocations, return_depth: Some(8), ..frame }
 }

@@ -27,7 +27,7 @@ mod stack;
 mod vector;
 
 use aloop_ir::analysis::{Cfg, Loops};
-use aloop_ir::{Block, CallSite, Function, Inst, Op, Position, Timings, Type, Value};
+use aloop_ir::{CallSite, Cursor, Function, Timings, Type, Value};
 use wasm_encoder::ValType;
 
 pub use self::program::Program;
@@ -145,49 +145,6 @@ fn value_type(ty: Type) -> ValType {
 
 fn refusal(func: &Function, value: Value, what: &str) -> CodegenError {
     CodegenError { position: func.position(value), ..CodegenError::new(func, format!("WebAssembly has no {what}")) }
-}
-
-/// Appends instructions to a block.
-struct Cursor<'a> {
-    func: &'a mut Function,
-    block: Block,
-    position: Position,
-}
-
-impl Cursor<'_> {
-    fn push(&mut self, inst: Inst) -> Value {
-        self.func.append(self.block, inst, self.position)
-    }
-
-    fn convert(&mut self, op: Op, to: Type, operand: Value) -> Value {
-        self.push(Inst::new(op, to, &[operand]))
-    }
-
-    fn binary(&mut self, op: Op, left: Value, right: Value) -> Value {
-        let ty = if op.info().typing == aloop_ir::Typing::IntCompare { Type::I32 } else { self.func.ty(left) };
-        self.push(Inst::new(op, ty, &[left, right]))
-    }
-
-    fn binary_constant(&mut self, op: Op, left: Value, right: i64) -> Value {
-        let right = self.func.constant(self.func.ty(left), right);
-        self.binary(op, left, right)
-    }
-
-    fn keep(&mut self, value: Value) {
-        self.func[self.block].insts.push(value);
-    }
-
-    /// Replaces each of an instruction's operands, and the arguments on its edges.
-    fn map_uses(&mut self, user: Value, mut map: impl FnMut(&mut Self, Value) -> Value) {
-        for index in 0..self.func.operands(user).len() {
-            self.func.operands_mut(user)[index] = map(self, self.func.operands(user)[index]);
-        }
-        if self.func[user].op.is_terminator() {
-            let mut edges = std::mem::take(&mut self.func[self.block].edges);
-            edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = map(self, *arg));
-            self.func[self.block].edges = edges;
-        }
-    }
 }
 
 /// Empties each block, and has `visit` put back or replace each instruction. It may leave aliases.

@@ -98,6 +98,7 @@ fn stack_handler(symbol: Symbol) -> CompiledFunction {
     code.extend(floats([0x66, 0x0f, 0xd6]).chain([0xe8, 0, 0, 0, 0]));
     let relocations =
         vec![Relocation { offset: code.len() as u32 - 4, symbol, kind: super::platform::PLT32, addend: -4 }];
+    let returns_to = code.len() as u32;
     code.extend(floats([0xf3, 0x0f, 0x7e]).chain(after.concat()));
-    CompiledFunction { text_bytes: code.len() as u32, code, align: 16, relocations, ..CompiledFunction::default() }
+    CompiledFunction { relocations, return_depth: Some(0), ..crate::linux::handler_frame(code, returns_to, 128, 7) }
 }

@@ -90,7 +90,7 @@ impl Checker<'_> {
                 users[component[used]].push(own);
             }
             let what = &self.declarations[user].what;
-            if let Declared::Variables { values: [_], .. } = what {
+            if let Declared::Variables { .. } = what {
                 variables[own] = Some(user);
             }
             if matches!(what, Declared::Variables { .. } | Declared::Constant(_))
@@ -104,7 +104,7 @@ impl Checker<'_> {
                 }
             }
         }
-        // What initializes nothing sorts first, so it never holds a variable back.
+        // What is no variable sorts first, so it never holds one back.
         let entry = |component: usize| Reverse((variables[component], component));
         let mut ready: BinaryHeap<_> = (0..uses.len()).filter(|&it| waits_for[it] == 0).map(entry).collect();
         while let Some(Reverse((declaration, done))) = ready.pop() {

@@ -17,6 +17,8 @@ struct Opened {
     node: Node,
     object: Object,
     unknowns: Type,
+    /// The same, with the arguments that are written in their places. A parameter of such a type takes part in no inference.
+    arguments: Type,
     ty: Type,
 }
 
@@ -53,7 +55,15 @@ impl Checker<'_> {
         let params = store.type_params(*object);
         let fresh = (0..store.list(params).len()).map(|index| solver.fresh(store.list(*given).get(index).copied()));
         let unknowns = store.tuple(&fresh.collect::<Types>());
-        Some(Opened { node: x.node, object: *object, unknowns, ty: store.substitute(x.ty, params, unknowns) })
+        let given = store.list(*given);
+        let arguments = store.tuple(&[given, &store.list(unknowns)[given.len()..]].concat());
+        Some(Opened {
+            node: x.node,
+            object: *object,
+            unknowns,
+            arguments,
+            ty: store.substitute(x.ty, params, unknowns),
+        })
     }
 
     /// A generic function that is used as a value.
@@ -103,8 +113,9 @@ impl Checker<'_> {
         let opened: SmallVec<[_; 4]> = args.iter().map(|x| self.open(&mut solver, x)).collect();
         let mut untyped = Vec::new();
         for ((x, &written), opened) in args.iter().zip(params).zip(&opened) {
-            let param = callee
-                .map_or(written, |callee| store.substitute(written, store.type_params(callee.object), callee.unknowns));
+            let param = callee.map_or(written, |callee| {
+                store.substitute(written, store.type_params(callee.object), callee.arguments)
+            });
             let ty = opened.map_or(x.ty, |opened| opened.ty);
             if let Mode::Generic(_, Type::UNIT) = x.mode {
                 self.require_version(x.node, 21, "inferring the type arguments of a function value");

@@ -86,6 +86,9 @@ pub(crate) fn load(patterns: &[PathBuf], options: &Options) -> Result<Loaded, Di
         loader.request(loader.standard_request("runtime".into()));
     }
     let mut units = loader.read_all();
+    if let Some((unit, workspace)) = units.first_mut().zip(loader.requests.first().and_then(|first| first.workspace)) {
+        unit.godebug.clone_from(&loader.workspaces[workspace].1.godebug);
+    }
     let platform = format!("{}/{}", options.platform.goos(), options.platform.goarch());
     for (pattern, ids) in matches {
         if ids.iter().all(|id| units[id.index()].is_absent()) {

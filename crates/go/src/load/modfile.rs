@@ -39,6 +39,7 @@ pub(super) struct ModFile {
     pub replacements: Vec<Replacement>,
     pub uses: Vec<PathBuf>,
     pub ignores: Vec<String>,
+    pub godebug: Vec<String>,
 }
 
 impl ModFile {
@@ -92,7 +93,8 @@ impl ModFile {
                 let version = old.get(1).map(|version| version.to_string());
                 self.replacements.push(Replacement { module: old.first()?.to_string(), version, by });
             }
-            ("toolchain" | "godebug" | "retract" | "tool", _) => {}
+            ("godebug", settings) => self.godebug.extend(settings.iter().map(|&setting| setting.to_owned())),
+            ("toolchain" | "retract" | "tool", _) => {}
             _ => return None,
         }
         Some(())

@@ -12,7 +12,9 @@ impl Loader<'_> {
     pub(super) fn expand(&mut self, patterns: &[PathBuf]) -> Result<Vec<(PathBuf, Vec<PackageId>)>, Diagnostic> {
         let (mut matches, mut listed) = (Vec::new(), BTreeMap::<PathBuf, BTreeMap<_, PathBuf>>::new());
         for pattern in patterns {
-            if pattern.is_dir() || !is_go_file(pattern) && !pattern.exists() {
+            // A command that was built here may have the name of a standard package.
+            let is_path = || !pattern.exists() || pattern.is_relative() && self.standard.join(pattern).is_dir();
+            if pattern.is_dir() || !is_go_file(pattern) && is_path() {
                 let requests = self.packages(pattern)?;
                 matches.push((pattern.clone(), requests.into_iter().map(|request| self.request(request)).collect()));
             } else if !is_go_file(pattern) {

@@ -47,7 +47,8 @@ pub(super) const PORTABLE: [&str; 5] =
 /// Whether the system and architecture that a name such as `file_linux_arm64.go` ends with are set.
 pub(super) fn name_matches(name: &str, is_set: impl Fn(&str) -> bool) -> bool {
     let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);
-    let words: Vec<_> = name.split('.').next().unwrap_or_default().split('_').skip(1).collect();
+    let words: Vec<_> =
+        name.split('.').next().unwrap_or_default().trim_end_matches("_test").split('_').skip(1).collect();
     match words[..] {
         [.., system, last] if is_in(SYSTEMS, system) && is_in(ARCHITECTURES, last) => is_set(system) && is_set(last),
         [.., last] if is_in(SYSTEMS, last) || is_in(ARCHITECTURES, last) => is_set(last),

@@ -38,6 +38,8 @@ pub struct Unit {
     pub role: Role,
     /// The N of its module's Go 1.N.
     pub language: u32,
+    /// For the first package that is named: the `godebug` settings of its workspace.
+    pub godebug: Vec<String>,
     /// What keeps it from being checked.
     pub(crate) problems: Vec<Diagnostic>,
 }
@@ -81,6 +83,7 @@ impl Unit {
             is_named: false,
             role: request.role,
             language: request.language,
+            godebug: Vec::new(),
             problems: Vec::new(),
         };
         let is_portable = unit.is_standard && !options.supplied.runtime.is_empty();

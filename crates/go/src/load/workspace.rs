@@ -35,6 +35,8 @@ pub(super) struct Module {
 
 #[derive(Default)]
 pub(super) struct Workspace {
+    /// The settings of its go.work, or else of its one go.mod.
+    pub godebug: Vec<String>,
     /// Longest path first. There are none outside any module.
     pub modules: Vec<Module>,
 }
@@ -77,7 +79,7 @@ impl Workspace {
         let is_main = |module: &Module| mains.iter().any(|main| main.module.as_ref() == Some(&module.path));
         modules.extend(dependencies.into_iter().filter(|module| !is_main(module)));
         modules.sort_by(|one, other| (other.path.len(), &one.path).cmp(&(one.path.len(), &other.path)));
-        Ok(Self { modules })
+        Ok(Self { modules, godebug: file.godebug })
     }
 
     /// The module and folder of an import path, or else what to do about its absence.

@@ -180,6 +180,10 @@ impl Store {
         }
     }
 
+    pub fn method_set_has(&self, ty: Type, member: Member) -> bool {
+        matches!(self.lookup(ty, member), Lookup::Found(selection) if selection.is_in_method_set())
+    }
+
     /// The methods that a value of the type has, exported names first and then in order of text.
     pub fn method_set(&self, ty: Type) -> Vec<(Member, Selection)> {
         let mut steps = vec![Step { ty: self.strip_pointer(ty).0, from: (0, 0), indirect: false, repeated: false }];

@@ -13,7 +13,7 @@ use aloop_wasm::{Artifact, Settings, Standalone};
 
 use crate::failure::{Failure, say};
 use crate::grants::Grants;
-use crate::{compile, files, ir_input};
+use crate::{compile, files, go, ir_input};
 
 #[derive(clap::Args)]
 pub struct Build {
@@ -41,6 +41,8 @@ pub struct Build {
     timings: bool,
     #[command(flatten)]
     flags: compile::Flags,
+    #[command(flatten)]
+    go: go::build::GoFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -60,6 +62,10 @@ enum Emit {
 impl Build {
     pub fn execute(self) -> Result<(), Failure> {
         files::refuse_replacing(&self.file, &self.output)?;
+        if go::build::is_go(&self.file) {
+            return self.build_go();
+        }
+        self.go.refuse_for(&self.file)?;
         let source = files::read(&self.file)?;
         if aloop_ir::text::is_ir(&source) { self.build_ir(&source) } else { self.build_wasm(source) }
     }
@@ -117,6 +123,13 @@ impl Build {
         if self.timings {
             compile::print_timings(timings.totals(), start.elapsed());
         }
+        self.write(target, |out| out.write_all(&bytes))
+    }
+
+    fn build_go(&self) -> Result<(), Failure> {
+        self.refuse_runtime_settings()?;
+        let target = self.flags.target(&self.file, self.target, None)?;
+        let bytes = go::build::build(&self.go.request(vec![self.file.clone()], target, self.kind()), self.options())?;
         self.write(target, |out| out.write_all(&bytes))
     }
 

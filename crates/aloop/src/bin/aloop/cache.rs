@@ -22,11 +22,15 @@ pub struct Entry {
     key: String,
 }
 
+pub fn folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("aloop"))
+}
+
 impl Entry {
     /// The place for `source`, as this very executable compiles it with `settings`.
     pub fn new(source: &[u8], settings: &str) -> Option<Self> {
-        let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let folder = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("aloop");
+        let folder = folder()?;
         // The version alone would let a rebuilt compiler use its predecessor's code.
         let compiler = fs::metadata("/proc/self/exe").ok()?;
         let build = (env!("CARGO_PKG_VERSION"), compiler.len(), compiler.modified().ok()?);

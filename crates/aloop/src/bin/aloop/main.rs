@@ -29,6 +29,8 @@ enum Command {
     Build(build::Build),
     /// Write a web page that shows one function after each pass
     Explain(explain::Explain),
+    /// Compile the tests of Go packages and run them
+    Test(go::test::Test),
     /// Report the errors in Go packages
     Check(go::check::Check),
     /// Format Go source as gofmt does
@@ -42,6 +44,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Build(build) => build.execute(),
         Command::Explain(explain) => explain.execute(),
+        Command::Test(test) => test.execute(),
         Command::Check(check) => check.execute(),
         Command::Fmt(fmt) => fmt.execute(),
         Command::Wast(wast) => wast.execute(),

@@ -58,3 +58,11 @@ extern "C" fn report(signal: c_int, _: *mut libc::siginfo_t, context: *mut c_voi
         libc::_exit(ABORTED.into());
     }
 }
+
+/// For the time that a child process has the terminal.
+pub fn ignore_terminal_signals() {
+    for signal in [libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: ignoring a signal installs no handler.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+}

@@ -6,11 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use aloop::{Extern, Imports, Instance, Limits, Module, Store, Value, Wasi};
+use aloop_builder::Target;
+use aloop_builder::compile::Emit;
 use aloop_wasm::Artifact;
 
 use crate::failure::Failure;
 use crate::grants::Grants;
-use crate::{cache, compile, files, invoke, run_ir};
+use crate::{cache, compile, files, go, invoke, run_ir};
+
+const SANDBOX_FLAGS: &str = "--dir, --env, --timeout, --max-memory, --perf-map";
 
 #[derive(clap::Args)]
 #[command(override_usage = "aloop run [OPTIONS] FILE [ARGS]...")]
@@ -43,6 +47,11 @@ pub struct Run {
     words: Vec<OsString>,
     #[command(flatten)]
     flags: compile::Flags,
+    /// For Go: wasm32-wasip1 runs it as WebAssembly [default: this machine]
+    #[arg(long, help_heading = "Go")]
+    target: Option<Target>,
+    #[command(flatten)]
+    go: go::build::GoFlags,
 }
 
 fn seconds(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
@@ -55,8 +64,45 @@ impl Run {
     }
 
     pub fn execute(self) -> Result<(), Failure> {
+        if go::build::is_go(self.file()) {
+            return self.run_go();
+        }
+        self.go.refuse_for(self.file())?;
+        if self.target.is_some() {
+            return Err(Failure::about(self.file(), "--target is for Go"));
+        }
         let contents = files::read(self.file())?;
         let results = if aloop_ir::text::is_ir(&contents) { self.run_ir(&contents)? } else { self.run_wasm(contents)? };
+        Self::print(&results)
+    }
+
+    fn run_go(&self) -> Result<(), Failure> {
+        let (target, mut options) = (self.flags.target(self.file(), self.target, None)?, self.flags.options());
+        (options.timings, options.debug) = (self.timings, self.debug);
+        let is_wasm = target == Target::Wasm32Wasip1;
+        if !is_wasm && Some(target) != Target::host() {
+            return Err(Failure::about(self.file(), format_args!("this machine cannot run code for {target}")));
+        }
+        if !is_wasm && (self.has_sandbox_flags() || self.invoke.is_some()) {
+            return Err(Failure::about(
+                self.file(),
+                format_args!("{SANDBOX_FLAGS} and --invoke need --target wasm32-wasip1"),
+            ));
+        }
+        let kind = if self.invoke.is_some() { Emit::SharedLibrary } else { Emit::Executable };
+        let bytes = go::build::build(&self.go.request(vec![self.file().into()], target, kind), options)?;
+        if is_wasm {
+            Self::print(&self.run_wasm(bytes)?)
+        } else {
+            go::build::run_natively(self.file(), &bytes, &self.words[1..])
+        }
+    }
+
+    fn has_sandbox_flags(&self) -> bool {
+        !self.grants.is_empty() || self.timeout.is_some() || self.max_memory.is_some() || self.perf_map
+    }
+
+    fn print(results: &[Value]) -> Result<(), Failure> {
         let lines: String = results.iter().map(|result| format!("{result}\n")).collect();
         std::io::stdout().write_all(lines.as_bytes()).map_err(|error| Failure::about("standard output".as_ref(), error))
     }
@@ -74,7 +120,7 @@ impl Run {
 
     fn run_ir(&self, source: &[u8]) -> Result<Vec<Value>, Failure> {
         self.allow_native_code("IR text")?;
-        if !self.grants.is_empty() || self.timeout.is_some() || self.max_memory.is_some() || self.perf_map {
+        if self.has_sandbox_flags() {
             let problem =
                 "--dir, --env, --timeout, --max-memory and --perf-map are for WebAssembly, and this is IR text";
             return Err(Failure::about(self.file(), problem));

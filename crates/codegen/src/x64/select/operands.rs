@@ -124,7 +124,9 @@ impl Host<'_> {
                 let swaps = overwrites
                     && shape == Shape::Binary
                     && (encoding.is(is::COMMUTING) || detail.form == Form::Cmov)
-                    && fits_home(self.out.code.vregs[overwritten].ty);
+                    && fits_home(self.out.code.vregs[overwritten].ty)
+                    // An address has no home in memory.
+                    && self.out.code.vregs[overwritten].constant.is_none_or(|it| self.func.constant_value(it).is_some());
                 if three_operands && encoding.is(is::COMMUTING) && may_stay_home {
                     let other = &mut self.out.code.operands[first + 1];
                     other.place =

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use aloop::Target;
-use aloop_go::{Options, Platform, Purpose};
+use aloop_go::{Options, Purpose};
 
 use super::{Threads, report};
 use crate::failure::Failure;
@@ -28,16 +28,10 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> Result<(), Failure> {
-        let platform = match self
-            .target
-            .or_else(Target::host)
-            .ok_or_else(|| Failure::general("this machine is no target: pass --target"))?
-        {
-            Target::X86_64Linux => Platform::LinuxAmd64,
-            Target::Aarch64Linux => Platform::LinuxArm64,
-            Target::Wasm32Wasip1 => Platform::Wasip1,
-            other => return Err(Failure::general(format!("Go is not supported on {other}"))),
-        };
+        let target = self.target.or_else(Target::host);
+        let platform = aloop_go_compile::platform(
+            target.ok_or_else(|| Failure::general("this machine is no target: pass --target"))?,
+        )?;
         let options = Options {
             platform,
             tags: self.tags,

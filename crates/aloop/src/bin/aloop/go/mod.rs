@@ -1,7 +1,9 @@
 //! The commands for Go source.
 
+pub mod build;
 pub mod check;
 pub mod fmt;
+pub mod test;
 
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;

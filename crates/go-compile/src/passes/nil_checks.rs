@@ -1,0 +1,68 @@
+//! Turns tests for nil into accesses that fault, since natively nothing is mapped at low addresses.
+//!
+//! The optimizer sees plain tests, which it can remove and move. Afterwards, each is merged with the access that follows
+//! it, or else becomes a load of its own.
+
+use aloop_ir::{Function, Inst, Op, TrapCode, Type as Machine, Value};
+
+use crate::body::MEMORY;
+
+/// The runtime takes a fault below this address for a nil pointer.
+const UNMAPPED_BYTES: i32 = 4096;
+
+pub fn run(func: &mut Function) {
+    let mut dropped = Vec::new();
+    for block in func.blocks.keys() {
+        let mut insts = std::mem::take(&mut func[block].insts);
+        let mut index = 0;
+        while let Some(&value) = insts.get(index) {
+            index += 1;
+            let Some(pointer) = tested_pointer(func, value) else { continue };
+            dropped.push(func[value].arg(0));
+            if let Some(access) = first_access(func, &insts[index..], pointer) {
+                let (inst, trapping) = (func[access], MEMORY.trapping(TrapCode::NullReference));
+                func[access] = match inst.op.is_load() {
+                    true => Inst::load(inst.op, inst.ty, pointer, inst.offset(), trapping),
+                    false => Inst::store(inst.op, pointer, inst.arg(1), inst.offset(), trapping),
+                };
+                func.set_position(access, func.position(value));
+                index -= 1;
+                insts.remove(index);
+            } else {
+                func[value] =
+                    Inst::load(Op::Load8U, Machine::I32, pointer, 0, MEMORY.trapping(TrapCode::NullReference));
+            }
+        }
+        func[block].insts = insts;
+    }
+    remove_unused(func, &dropped);
+}
+
+fn tested_pointer(func: &Function, value: Value) -> Option<Value> {
+    let inst = &func[value];
+    let test =
+        &func[*inst.args().first().filter(|_| inst.op == Op::TrapIf && inst.trap_code() == TrapCode::NullReference)?];
+    let is_null = |value: Value| func[value].op == Op::Const && func[value].constant_bits() == 0;
+    (test.op == Op::Eq && is_null(test.arg(1)) && func.ty(test.arg(0)) != Machine::I32).then(|| test.arg(0))
+}
+
+/// The access through a pointer that comes before anything else that could be seen or could fault.
+fn first_access(func: &Function, insts: &[Value], pointer: Value) -> Option<Value> {
+    let next = *insts.iter().find(|&&value| !func[value].op.is_pure())?;
+    let inst = &func[next];
+    let accesses = (inst.op.is_load() || inst.op.is_store()) && inst.arg(0) == pointer;
+    (accesses && (0..UNMAPPED_BYTES - 16).contains(&inst.offset())).then_some(next)
+}
+
+fn remove_unused(func: &mut Function, candidates: &[Value]) {
+    if candidates.is_empty() {
+        return;
+    }
+    let mut is_unused = aloop_ir::Table::filled(func.value_count(), false);
+    candidates.iter().for_each(|&value| is_unused[value] = true);
+    for block in func.blocks.values() {
+        let operands = block.insts.iter().flat_map(|&value| func.operands(value));
+        operands.chain(block.edges.iter().flat_map(|edge| &edge.args)).for_each(|&used| is_unused[used] = false);
+    }
+    func.blocks.values_mut().iter_mut().for_each(|block| block.insts.retain(|value| !is_unused[*value]));
+}
