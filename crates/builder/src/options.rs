@@ -18,6 +18,8 @@ pub enum OptLevel {
     /// Run the whole optimizer.
     #[default]
     O2,
+    /// Leave out the optimizations that make code larger.
+    Os,
 }
 
 /// Hears the size of the code that is compiled, and the size in all. Any compiling thread may call it.
@@ -76,7 +78,11 @@ impl Options {
     }
 
     pub fn optimizer(&self, target: Target) -> Optimizer {
-        let level = if self.optimizes() { aloop_opt::Level::O2 } else { aloop_opt::Level::O0 };
+        let level = match self.opt_level {
+            OptLevel::O0 => aloop_opt::Level::O0,
+            OptLevel::O2 => aloop_opt::Level::O2,
+            OptLevel::Os => aloop_opt::Level::Os,
+        };
         let options =
             aloop_opt::Options { level, verify: self.verify, bisect: self.bisect.clone(), costs: costs(target) };
         Optimizer::new(options).watched(self.watch.clone())

@@ -29,6 +29,9 @@ func scopeAt(f *function, record uint32) (s scope) {
 // locate takes an address from Callers, or one less.
 func locate(pc uintptr) (f *function, s scope, line int) {
 	address := pc & (1<<levelShift - 1)
+	if address>>codeShift == 0 {
+		address <<= codeShift
+	}
 	if f = findFunction(address); f == nil {
 		return nil, s, 0
 	}

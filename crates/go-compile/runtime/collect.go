@@ -42,11 +42,11 @@ func collectIfDue(bytes uintptr) {
 
 // collectOrWait tells whether it was this call that collected.
 func collectOrWait() bool {
-	if onSystemStack(collect, 0, 0) == 0 {
+	if onSystemStack(collect, 0, 0) == 0 && !isWasm {
 		yield()
 		return false
 	}
-	if collector.afterwards != nil {
+	if !isWasm && collector.afterwards != nil {
 		collector.afterwards()
 	}
 	return true
@@ -58,9 +58,10 @@ func GC() {
 	for !collectOrWait() {
 	}
 	collector.forced++
-	yield()
+	letFinalizersRun()
 }
 
+//go:noinline
 func collect(_, _ uintptr) uintptr {
 	start := nanotime()
 	if !stopWorld() {

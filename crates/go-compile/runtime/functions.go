@@ -1,5 +1,10 @@
 package runtime
 
+import "internal/goarch"
+
+// In WebAssembly, a function's address is its index. Its sites lie after this multiple of that.
+const codeShift = 20 * goarch.IsWasm
+
 // The compiler fills these in. The functions are in order of address, and the others hold offsets of records.
 var (
 	functions                  []function
@@ -15,12 +20,15 @@ type function struct {
 	landing uint32
 }
 
-func (f *function) start() uintptr      { return uintptr(f.entry) }
+func (f *function) start() uintptr      { return uintptr(f.entry) << codeShift }
 func (f *function) isHidden() bool      { return f.lengthAndFlags&1 != 0 }
 func (f *function) isPreemptible() bool { return f.lengthAndFlags&2 != 0 }
 
 func findFunction(pc uintptr) *function {
 	low, high := 0, len(functions)
+	if high == 0 {
+		return nil
+	}
 	for high-low > 1 {
 		if middle := (low + high) / 2; functions[middle].start() <= pc {
 			low = middle

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"internal/abi"
+	"internal/goarch"
 	"math/bits"
 	"unsafe"
 )
@@ -22,10 +23,15 @@ func mix(a, b uint64) uint64 {
 	return high ^ low
 }
 
+// On WebAssembly, the library's maps take hashes to have 32 bits.
+//
+//aloop:inline
+func asHash(bits uint64) uintptr { return uintptr(bits >> (32 * goarch.IsWasm)) }
+
 //aloop:inline
 func hashWord(word uint64, seed uintptr) uintptr {
 	if isWasm {
-		return uintptr(mix(word^hashKeys[0], uint64(seed)))
+		return asHash(mix(word^hashKeys[0], uint64(seed)))
 	}
 	return uintptr(mix(mix(word^hashKeys[0], uint64(seed)^hashKeys[1]), hashKeys[2]))
 }
@@ -64,7 +70,7 @@ func memhash(p unsafe.Pointer, seed, n uintptr) uintptr {
 	case n > 0:
 		a = uint64(load8(p, 0))<<16 | uint64(load8(p, n/2))<<8 | uint64(load8(p, n-1))
 	}
-	return uintptr(mix(mix(a^hashKeys[0], b^state), hashKeys[2]^uint64(n)))
+	return asHash(mix(mix(a^hashKeys[0], b^state), hashKeys[2]^uint64(n)))
 }
 
 func hashFloat(x float64, seed uintptr) uintptr {

@@ -151,3 +151,5 @@ func runFinalizers() {
 	for runDueSpecials() {
 	}
 }
+
+func letFinalizersRun() { yield() }

@@ -168,6 +168,7 @@ func fatalPanic(newest *_panic) {
 			p.value = value.String()
 		}
 	}
+	saveStack()
 	beginCrash()
 	printPanics(newest)
 	crash()

@@ -1,217 +1,54 @@
 package runtime
 
-import (
-	"sync/atomic"
-	"unsafe"
-)
+import "unsafe"
 
-// Package poll waits for files through these. One thread waits in epoll, and wakes the goroutines.
-
-// The results that package poll knows.
-const (
-	pollReady = iota
-	pollClosing
-	pollTimedOut
-	pollFailed
-)
-
-// A pollSide is reading or writing.
-type pollSide struct {
-	waiter  *g
-	isReady bool
-	// It is negative once it has passed.
-	deadline int64
-	timer    timer
-}
-
-// A pollFile is never freed, since epoll may still name it. A late event is only a needless wake.
-type pollFile struct {
-	lock                mutex
-	fd                  uintptr
-	isClosing, hasError bool
-	sides               [2]pollSide
-	nextFree, nextMade  *pollFile
-}
-
-var poller struct {
-	lock       mutex
-	epoll      uintptr
-	isStarted  bool
-	free, made *pollFile
-	events     [128]epollEvent
-}
-
-var pollWaiters atomic.Int32
-
-var waitingForFile = waitReason{"IO wait", false}
-
-func (f *pollFile) side(mode int) *pollSide {
-	if mode == 'r' {
-		return &f.sides[0]
-	}
-	return &f.sides[1]
+// One thread waits in epoll, and wakes the goroutines.
+var epoll struct {
+	fd        uintptr
+	isStarted bool
+	events    [128]epollEvent
 }
 
 //aloop:provides internal/poll.runtime_pollServerInit
 func initPoller() {
 	const closeOnExec = 0x80000
-	if poller.epoll = systemCall(sysEpollCreate, closeOnExec, 0, 0, 0, 0, 0); failed(poller.epoll) {
-		print("runtime: epollcreate failed with ", -poller.epoll, "\n")
+	if epoll.fd = systemCall(sysEpollCreate, closeOnExec, 0, 0, 0, 0, 0); failed(epoll.fd) {
+		print("runtime: epollcreate failed with ", -epoll.fd, "\n")
 		throw("runtime: netpollinit failed")
 	}
 }
 
 //aloop:provides internal/poll.runtime_isPollServerDescriptor
-func isPoller(fd uintptr) bool { return poller.epoll != 0 && fd == poller.epoll }
+func isPoller(fd uintptr) bool { return epoll.fd != 0 && fd == epoll.fd }
 
 const pollIn, pollOut, pollError, pollHangUp, pollPeerClosed, pollOnEdges = 1, 4, 8, 0x10, 0x2000, 1 << 31
 
-//aloop:provides internal/poll.runtime_pollOpen
-func openPollFile(fd uintptr) (*pollFile, int) {
+func watchFile(f *pollFile) (errno int) {
 	const add = 1
-	lock(&poller.lock)
-	f := poller.free
-	if f == nil {
-		f = &pollFile{nextMade: poller.made}
-		poller.made = f
-	}
-	poller.free = f.nextFree
-	unlock(&poller.lock)
-	lock(&f.lock)
-	f.fd, f.isClosing, f.hasError = fd, false, false
-	for index := range f.sides {
-		f.sides[index].isReady, f.sides[index].deadline = false, 0
-	}
-	unlock(&f.lock)
 	event := epollEvent{events: pollIn | pollOut | pollPeerClosed | pollOnEdges}
 	*(*uintptr)(unsafe.Pointer(&event.data)) = uintptr(unsafe.Pointer(f))
-	if result := systemCall(sysEpollCtl, poller.epoll, add, fd, uintptr(unsafe.Pointer(&event)), 0, 0); failed(result) {
-		f.recycle()
-		return nil, int(-result)
-	}
-	return f, 0
+	return int(-systemCall(sysEpollCtl, epoll.fd, add, f.fd, uintptr(unsafe.Pointer(&event)), 0, 0))
 }
 
-func (f *pollFile) recycle() {
-	lock(&poller.lock)
-	f.nextFree, poller.free = poller.free, f
-	unlock(&poller.lock)
-}
-
-//aloop:provides internal/poll.runtime_pollClose
-func closePollFile(f *pollFile) {
+func forgetFile(f *pollFile) {
 	const remove = 2
-	systemCall(sysEpollCtl, poller.epoll, remove, f.fd, 0, 0, 0)
-	f.recycle()
+	systemCall(sysEpollCtl, epoll.fd, remove, f.fd, 0, 0, 0)
 }
 
-func (f *pollFile) problem(mode int) int {
-	switch {
-	case f.isClosing:
-		return pollClosing
-	case f.side(mode).deadline < 0:
-		return pollTimedOut
-	case f.hasError && mode == 'r':
-		return pollFailed
-	}
-	return pollReady
-}
-
-//aloop:provides internal/poll.runtime_pollReset
-func resetPollFile(f *pollFile, mode int) int {
-	lock(&f.lock)
-	problem := f.problem(mode)
-	if problem == pollReady {
-		f.side(mode).isReady = false
-	}
-	unlock(&f.lock)
-	return problem
-}
-
-//aloop:provides internal/poll.runtime_pollWait
-func waitForFile(f *pollFile, mode int) int {
-	if lock(&poller.lock); !poller.isStarted {
-		poller.isStarted = true
+func startPolling() {
+	if lock(&poller.lock); !epoll.isStarted {
+		epoll.isStarted = true
 		startThread(pollFiles, 0, nil)
 	}
 	unlock(&poller.lock)
-	for side := f.side(mode); ; pollWaiters.Add(-1) {
-		lock(&f.lock)
-		if problem := f.problem(mode); problem != pollReady || side.isReady {
-			side.isReady = false
-			unlock(&f.lock)
-			return problem
-		}
-		side.waiter = getg()
-		pollWaiters.Add(1)
-		unlock(&f.lock)
-		park(&waitingForFile)
-	}
-}
-
-// release unlocks it, and wakes those whose wait is over.
-func (f *pollFile) release() {
-	var reader, writer *g
-	if f.sides[0].isReady || f.problem('r') != pollReady {
-		reader, f.sides[0].waiter = f.sides[0].waiter, nil
-	}
-	if f.sides[1].isReady || f.problem('w') != pollReady {
-		writer, f.sides[1].waiter = f.sides[1].waiter, nil
-	}
-	if unlock(&f.lock); reader != nil {
-		ready(reader)
-	}
-	if writer != nil {
-		ready(writer)
-	}
-}
-
-//aloop:provides internal/poll.runtime_pollSetDeadline
-func setDeadline(f *pollFile, delay int64, mode int) {
-	deadline := delay
-	if delay > 0 {
-		startTimers()
-		if deadline += nanotime(); deadline <= 0 {
-			deadline = never
-		}
-	}
-	lock(&f.lock)
-	for index, letter := range [...]int{'r', 'w'} {
-		if side := &f.sides[index]; (mode == letter || mode == 'r'+'w') && (deadline > 0 || side.deadline != deadline) {
-			side.deadline, side.timer.run, side.timer.arg = deadline, checkDeadlines, f
-			if deadline > 0 || side.timer.when != 0 {
-				side.timer.set(max(deadline, 0), 0)
-			}
-		}
-	}
-	f.release()
-}
-
-func checkDeadlines(file any, _ uintptr, _ int64) {
-	f, now := file.(*pollFile), nanotime()
-	lock(&f.lock)
-	for index := range f.sides {
-		if side := &f.sides[index]; side.deadline > 0 && side.deadline <= now {
-			side.deadline = -1
-		}
-	}
-	f.release()
-}
-
-//aloop:provides internal/poll.runtime_pollUnblock
-func unblockPollFile(f *pollFile) {
-	lock(&f.lock)
-	f.isClosing = true
-	f.release()
-	setDeadline(f, 0, 'r'+'w')
 }
 
 func pollFiles(uintptr) {
 	for {
-		count := systemCall(sysEpollPwait, poller.epoll, uintptr(unsafe.Pointer(&poller.events)), uintptr(len(poller.events)), ^uintptr(0), 0, 0)
+		count := systemCall(sysEpollPwait, epoll.fd, uintptr(unsafe.Pointer(&epoll.events)), uintptr(len(epoll.events)), ^uintptr(0), 0, 0)
 		for index := uintptr(0); !failed(count) && index < count; index++ {
-			events := poller.events[index].events
-			f := *(**pollFile)(unsafe.Pointer(&poller.events[index].data))
+			events := epoll.events[index].events
+			f := *(**pollFile)(unsafe.Pointer(&epoll.events[index].data))
 			lock(&f.lock)
 			f.hasError = events == pollError
 			f.sides[0].isReady = f.sides[0].isReady || events&(pollIn|pollPeerClosed|pollHangUp|pollError) != 0

@@ -19,9 +19,12 @@ func initRandom() {
 	}
 }
 
-// cheapRandom is for the order of maps and of select.
+// A key with nothing in it hashes to the map's seed.
 //
 //aloop:provides internal/runtime/maps.rand
+func mapRandom() uint64 { return uint64(asHash(cheapRandom())) }
+
+// cheapRandom is for the order of maps and of select.
 func cheapRandom() uint64 {
 	state := threadRandom()
 	state.cheap += 0x9e3779b97f4a7c15

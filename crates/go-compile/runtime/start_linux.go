@@ -91,6 +91,9 @@ func main() {
 // The thread that reports a crash, or zero.
 var crashing atomic.Uintptr
 
+// saveStack has nothing to do, since the stack can be walked where it is.
+func saveStack() {}
+
 // beginCrash lets one thread report, and holds the others back.
 func beginCrash() {
 	regs().locks++

@@ -3,10 +3,13 @@
 mod body;
 mod native;
 mod passes;
+mod reach;
 mod settings;
 mod shape;
 mod source;
+mod tables;
 mod tests;
+mod wasm;
 mod world;
 
 use std::path::PathBuf;
@@ -14,7 +17,7 @@ use std::path::PathBuf;
 use aloop_builder::compile::Emit;
 use aloop_builder::{Options, Target};
 use aloop_go::{Diagnostic, Platform, Purpose, Supplied};
-use aloop_ir::Timings;
+use aloop_ir::{Data, Place, Timings};
 
 pub use crate::tests::TestedPackage;
 use crate::world::World;
@@ -37,6 +40,35 @@ pub struct Request {
     pub strips: bool,
 }
 
+/// A compiled program.
+pub struct Built {
+    pub bytes: Vec<u8>,
+    /// By symbol.
+    pub items: Vec<Item>,
+    pub places: Vec<Place>,
+}
+
+/// A function or data.
+pub struct Item {
+    pub name: String,
+    pub is_code: bool,
+    /// What it takes in the file.
+    pub bytes: usize,
+    /// The index of the item that first leads to it, if it is kept. A root is its own.
+    pub user: Option<usize>,
+}
+
+impl Built {
+    fn of_text(text: String) -> Self {
+        Self { bytes: text.into(), items: Vec::new(), places: Vec::new() }
+    }
+}
+
+/// Zeros at its end take no room.
+fn stored_bytes(data: &Data) -> usize {
+    data.bytes.len().max(data.pointers.last().map_or(0, |last| (last.offset + last.bytes()) as usize))
+}
+
 pub fn platform(target: Target) -> Result<Platform, Diagnostic> {
     match target {
         Target::X86_64Linux => Ok(Platform::LinuxAmd64),
@@ -57,8 +89,8 @@ impl Request {
         })
     }
 
-    /// The bytes of the file. Call it within an [`aloop_go::thread_pool`].
-    pub fn build(&self, options: &Options, timings: &mut Timings) -> Result<Vec<u8>, Vec<Diagnostic>> {
+    /// Call it within an [`aloop_go::thread_pool`].
+    pub fn build(&self, options: &Options, timings: &mut Timings) -> Result<Built, Vec<Diagnostic>> {
         let loading = self.loading(self.test_main.is_some()).map_err(|error| vec![error])?;
         let program =
             timings.measure("check", || aloop_go::check(&self.patterns, &loading)).map_err(|error| vec![error])?;
@@ -67,15 +99,19 @@ impl Request {
         }
         let strings = [settings::strings(&program, self.test_main.is_some()), self.strings.clone()].concat();
         let mut world = timings.measure("index", || World::new(&program, loading.platform, &strings));
-        native::add_roots(&mut world);
+        let exports = world.is_wasm().then(|| wasm::add_roots(&mut world, self.kind));
+        if exports.is_none() {
+            native::add_roots(&mut world);
+        }
         timings.measure("lower", || world.lower_all());
         if !world.errors.is_empty() {
             return Err(world.errors);
         }
         timings.measure("escape", || passes::escape::run(&mut world));
-        let emitted = options
-            .cpu_for(self.target)
-            .and_then(|cpu| native::emit(world, cpu, self.kind, options, self.strips, timings));
+        let emitted = match exports {
+            Some(exports) => wasm::emit(world, exports, self.kind, options, self.strips, timings),
+            None => native::emit(world, self.target, self.kind, options, self.strips, timings),
+        };
         emitted.map_err(|error| vec![Diagnostic::general(error.to_string())])
     }
 }

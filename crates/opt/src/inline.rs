@@ -14,6 +14,7 @@ use crate::pipeline::Context;
 
 /// Sizes count instructions.
 const TINY: usize = 12;
+const SMALLER_THAN_CALL: usize = 7;
 const MAX_IN_LOOP: usize = 80;
 /// For a callee that asks to be inlined eagerly: anywhere, and in a loop even if it makes calls.
 const EAGERLY_TINY: usize = 18;
@@ -97,7 +98,9 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context<'_>) {
     }
     let (before, mut budget) = (func.inlined.len(), FREE_GROWTH + func.value_count() / 2);
     for (block, depth) in sites {
-        scratch.expand_calls(func, callees, block, depth > 0, &mut budget);
+        let is_wanted =
+            |it: &Measure| if cx.favours_size { it.size <= SMALLER_THAN_CALL } else { it.is_tiny || depth > 0 };
+        scratch.expand_calls(func, callees, block, is_wanted, &mut budget);
     }
     if func.inlined.len() > before {
         func.resolve_aliases();
@@ -113,14 +116,14 @@ impl Scratch {
         func: &mut Function,
         callees: &dyn Callees,
         mut block: Block,
-        is_in_loop: bool,
+        is_wanted: impl Fn(&Measure) -> bool,
         budget: &mut usize,
     ) {
         let (insts, mut edges) = (std::mem::take(&mut func[block].insts), std::mem::take(&mut func[block].edges));
         for (index, &value) in insts.iter().enumerate() {
             let catches = func[value].op == Op::TryCall;
             // Only calls throw, so a body without them needs no handler.
-            let fits = |it: &Measure| (it.is_tiny || is_in_loop) && it.size <= *budget && !(catches && it.may_throw);
+            let fits = |it: &Measure| is_wanted(it) && it.size <= *budget && !(catches && it.may_throw);
             if let Some((symbol, callee)) = offered(func, callees, value)
                 && let Some(measure) = measure(callee, &mut self.order).filter(fits)
             {

@@ -8,6 +8,8 @@ pub enum Level {
     O0,
     #[default]
     O2,
+    /// Leaves out what makes code larger.
+    Os,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -61,6 +61,8 @@ const PIPELINE: &[Pass] = &[
     always("schedule", schedule::run),
 ];
 
+const COPYING_PASSES: [&str; 4] = ["rotate", "unroll", "vectorize-loops", "unswitch"];
+
 /// The passes in the order in which they run. Some run more than once.
 pub fn pass_names() -> impl Iterator<Item = &'static str> {
     PIPELINE.iter().map(|pass| pass.name)
@@ -78,6 +80,7 @@ pub(crate) struct Due {
 /// What a pass gets besides the function.
 pub(crate) struct Context<'a> {
     pub costs: Costs,
+    pub favours_size: bool,
     pub callees: &'a dyn Callees,
     pub graph: &'a mut Graph,
     pub scratch: &'a mut Scratch,
@@ -172,9 +175,11 @@ impl Optimizer {
         }
         graph.invalidate();
         let due = Due { blocks: true, simplify: true, dead_code: true, loops: func.blocks.len() > 1 };
-        let mut cx = Context { costs: options.costs, callees, graph, scratch, due };
+        let favours_size = options.level == Level::Os;
+        let mut cx = Context { costs: options.costs, favours_size, callees, graph, scratch, due };
         for (row, pass) in PIPELINE.iter().enumerate() {
-            if options.bisect.allows_pass(row, pass.name) && (pass.is_due)(&mut cx.due) {
+            let is_wanted = !(favours_size && COPYING_PASSES.contains(&pass.name));
+            if is_wanted && options.bisect.allows_pass(row, pass.name) && (pass.is_due)(&mut cx.due) {
                 timings.measure(pass.name, || (pass.run)(func, &mut cx));
                 check(func, pass.name)?;
             }

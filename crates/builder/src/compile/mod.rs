@@ -25,7 +25,7 @@ pub use self::c_main::add_c_main;
 pub use self::files::{Emit, emit, program_for, write};
 pub use self::rounds::InlineBodies;
 #[cfg(feature = "wasm-output")]
-pub use self::wasm::wasm_text;
+pub use self::wasm::{WasmFile, check_wasm_request, wasm_text, write_wasm};
 pub use self::workers::{Workers, map_in_parallel};
 use crate::{Error, Options, Result};
 

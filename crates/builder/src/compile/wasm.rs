@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use aloop_codegen::wasm::{Backend, Program};
+use aloop_codegen::wasm::{Backend, Program, Settings};
 use aloop_codegen::{CodegenError, Target};
 use aloop_ir::Type::{I32, I64};
 use aloop_ir::{
     Access, Builder, CallSite, Callee, Convention, Definition, Edge, Function, Inst, Module, Op, Region, Signature,
-    StackSlot, Table, Timings, TrapCode, Type, Value, ValueList,
+    StackSlot, Symbol, Table, Timings, TrapCode, Type, Value, ValueList,
 };
 
 use super::{BYTES_PER_VALUE, Emit, Workers, map_in_parallel};
@@ -16,21 +16,40 @@ use crate::{Error, Options, Result};
 const PLAIN: Access = Access::new(Region::new(0));
 
 pub(super) fn emit(mut module: Module, kind: Emit, options: &Options, timings: &mut Timings) -> Result<Vec<u8>> {
-    if let Some(cpu) = options.cpu {
-        return Err(Error::new(format!("{} is not a CPU of {}", cpu.name(), Target::Wasm32Wasip1)));
-    }
-    match kind {
-        Emit::Executable => add_start(&mut module)?,
-        Emit::Object => {
-            return Err(Error::new("wasm32-wasip1 has no objects; a shared library is a module with exports"));
-        }
-        _ => {}
+    check_wasm_request(kind, options)?;
+    if kind == Emit::Executable {
+        add_start(&mut module)?;
     }
     super::optimize(&mut module, Target::Wasm32Wasip1, options, timings)?;
+    Ok(write_wasm(&mut module, kind, Settings::default(), options, timings)?.bytes)
+}
+
+pub fn check_wasm_request(kind: Emit, options: &Options) -> Result<()> {
+    match (options.cpu, kind) {
+        (Some(cpu), _) => Err(Error::new(format!("{} is not a CPU of {}", cpu.name(), Target::Wasm32Wasip1))),
+        (_, Emit::Object) => Err(Error::new("wasm32-wasip1 has no objects; a shared library is a module with exports")),
+        _ => Ok(()),
+    }
+}
+
+pub struct WasmFile {
+    pub bytes: Vec<u8>,
+    /// Those of its functions.
+    pub sizes: Vec<(Symbol, usize)>,
+}
+
+/// Compiles an optimized module, whose functions are used up.
+pub fn write_wasm(
+    module: &mut Module,
+    kind: Emit,
+    settings: Settings,
+    options: &Options,
+    timings: &mut Timings,
+) -> Result<WasmFile> {
     let places = std::mem::take(&mut module.places);
     let failure =
         |error: CodegenError| Error::new(error.reason).in_item(&error.function).at_position(error.position, &places);
-    let program = Program::new(&module).map_err(failure)?;
+    let program = Program::new(module, settings).map_err(failure)?;
     let mut imports = program.imports().iter().map(|&symbol| &module.items[symbol].name);
     if let Some(name) = imports.find(|name| kind == Emit::Executable && !name.contains('.')) {
         let reason = "a WASI program has no C library; name an import's module, as in wasi_snapshot_preview1.fd_write";
@@ -56,8 +75,9 @@ pub(super) fn emit(mut module: Module, kind: Emit, options: &Options, timings: &
         },
     );
     let bodies = bodies.map_err(failure)?;
-    let binary = timings.measure("link", || program.write(&module, &bodies));
-    if kind == Emit::Assembly { wasm_text(&binary) } else { Ok(binary) }
+    let binary = timings.measure("link", || program.write(module, &bodies));
+    let sizes = symbols.iter().copied().zip(bodies.iter().map(Vec::len)).collect();
+    Ok(WasmFile { bytes: if kind == Emit::Assembly { wasm_text(&binary)? } else { binary }, sizes })
 }
 
 /// A WebAssembly module in the text format.

@@ -9,7 +9,7 @@ use aloop_ir::Type;
 
 use super::Allocation;
 use crate::flow::Flow;
-use crate::machine::{Code, Location, Move, Operand, Place, Reg, RegSet, Registers, Role, VReg, class};
+use crate::machine::{Code, Location, Move, Operand, Place, Reg, RegSet, Registers, Role, VReg};
 
 /// A value. Constants are named by themselves, since many registers may stand for one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

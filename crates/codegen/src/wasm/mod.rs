@@ -30,7 +30,7 @@ use aloop_ir::analysis::{Cfg, Loops};
 use aloop_ir::{CallSite, Cursor, Function, Timings, Type, Value};
 use wasm_encoder::ValType;
 
-pub use self::program::Program;
+pub use self::program::{Program, Settings};
 use crate::CodegenError;
 
 /// The limits that engines share.

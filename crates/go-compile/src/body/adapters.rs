@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use aloop_go::Object;
 use aloop_go::types::{Basic, Field, Type, TypeKind};
 use aloop_go_syntax::Node;
-use aloop_ir::{CallSite, Callee, Convention, Function, Op, Signature, Type as Machine, Value, ValueList};
+use aloop_ir::{CallSite, Callee, Convention, Function, Inlining, Op, Signature, Type as Machine, Value, ValueList};
 
 use super::{Body, MEMORY, Operand};
-use crate::source::array_of;
-use crate::world::names::type_string;
-use crate::world::{Class, Note};
+use crate::source::{Source, array_of};
+use crate::world::names::{object_name, type_string};
+use crate::world::{Class, Job, Note};
 
 impl Body<'_, '_> {
     fn load_words(&mut self, words: Value, types: &[Machine]) -> ValueList {
@@ -121,4 +122,49 @@ impl Body<'_, '_> {
         let results = self.resize_all(&results, &self.builder.func.signature.results.clone());
         self.builder.ret(&results);
     }
+
+    /// Leaves its arguments in the runtime's words, for a goroutine to take.
+    pub(super) fn exported_function(&mut self, object: Object) {
+        (self.traits.class, self.builder.func.inlining) = (Class::Unchecked, Inlining::Never);
+        self.source = Source::of(self.world.program, object, Type::UNIT);
+        let Some(signature) = self.host_signature("wasmexport", self.world.declarations.function(object).function)
+        else {
+            return self.unreachable();
+        };
+        let func = &mut self.builder.func;
+        let params: ValueList = signature.params.iter().map(|&ty| func.add_param(Function::ENTRY, ty)).collect();
+        func.signature = signature.clone();
+        let words = self.world.runtime_global("hostWords");
+        let (words, name) = (self.reference(words), format!("{}-export", object_name(self.world.program, object)));
+        self.store_words(words, &params);
+        let procedure = self.world.shapes.signature([], Type::UNIT);
+        let body = self.world.add_function(name, procedure, Job::ExportBody(object));
+        let closure = self.function_value(self.procedure_type(), body);
+        let word = self.runtime("runExport", closure.values())[0];
+        let result = signature.results.first().map(|&ty| {
+            let bits = self.resize_all(&[word], &[bits_of(ty)])[0];
+            self.cast(bits, ty)
+        });
+        self.builder.ret(result.as_slice());
+    }
+
+    pub(super) fn export_body(&mut self, object: Object) {
+        self.source = Source::of(self.world.program, object, Type::UNIT);
+        let host = self.host_signature("wasmexport", self.world.declarations.function(object).function);
+        let (function, words) = (self.world.function(object, Type::UNIT), self.world.runtime_global("hostWords"));
+        let words = self.reference(words);
+        let given = self.load_words(words, &host.expect("the export has checked it").params);
+        let operands = self.resize_all(&given, &self.world.signature(function).params);
+        if let [result] = self.call_symbol(function, &operands, None)[..] {
+            self.mark(Note::Leak(0), &[result]);
+            let bits = self.cast(result, bits_of(self.machine(result)));
+            let word = self.resize_all(&[bits], &[Machine::I64]);
+            self.runtime("setHostResult", &word);
+        }
+        self.builder.ret(&[]);
+    }
+}
+
+fn bits_of(ty: Machine) -> Machine {
+    if ty.bits() == 32 { Machine::I32 } else { Machine::I64 }
 }

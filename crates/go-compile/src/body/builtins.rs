@@ -59,26 +59,27 @@ impl Body<'_, '_> {
     pub(super) fn builtin_operands(&mut self, builtin: Builtin, call: Node) -> Vec<Operand> {
         let Kind::Call { args, open, spread, .. } = self.source.tree.kind(call) else { unreachable!("it is a call") };
         let (source, nodes) = (self.source, self.source.tree.list(args));
-        let mut tuple = match *nodes {
+        let tuple = match *nodes {
             [only] if source.is_tuple(only) => self.values(only),
             _ => Vec::new(),
         };
         let mut operands: Vec<Operand> = Vec::new();
-        for index in 0..nodes.len().max(tuple.len()) {
+        let count = nodes.len().max(tuple.len());
+        let mut tuple = tuple.into_iter();
+        for (index, &node) in nodes.iter().cycle().take(count).enumerate() {
             let to = match builtin {
-                Builtin::Append if index == 0 || spread && source.is_nil(nodes[index]) => Some(source.ty(call)),
+                Builtin::Append if index == 0 || spread && source.is_nil(node) => Some(source.ty(call)),
                 Builtin::Append if !spread => Some(element_of(self.store, operands[0].ty)),
                 Builtin::Delete if index == 1 => Some(self.key_type(operands[0].ty)),
                 Builtin::Min | Builtin::Max => Some(source.ty(call)),
                 Builtin::Panic => Some(Type::ANY),
                 _ => None,
             };
-            let value = (!tuple.is_empty()).then(|| tuple.remove(0));
-            operands.push(match (value, to) {
+            operands.push(match (tuple.next(), to) {
                 (Some(value), Some(to)) => self.assigned(value, to),
                 (Some(value), None) => value,
-                (None, Some(to)) => self.value_as(nodes[index], to),
-                (None, None) => self.value(nodes[index]),
+                (None, Some(to)) => self.value_as(node, to),
+                (None, None) => self.value(node),
             });
         }
         if builtin == Builtin::Recover {

@@ -9,7 +9,7 @@ use super::places::Place;
 use super::{Body, Held, MEMORY, Operand};
 use crate::source::{Source, array_of, element_of, signature_of};
 use crate::world::names::object_name;
-use crate::world::{ITAB_METHODS_AT, Note, Target};
+use crate::world::{Callable, ITAB_METHODS_AT, Note, Target};
 
 /// A call whose operands are evaluated.
 pub(super) struct Plan {
@@ -212,7 +212,24 @@ impl Body<'_, '_> {
             return self.call_symbol(symbol, &operands, None);
         }
         operands.push(code);
+        let signature = if self.world.is_wasm() { self.world.tag(signature, self.callable(plan)) } else { signature };
         self.emit_call(CallSite::new(Callee::Indirect, signature), &operands, note)
+    }
+
+    fn callable(&self, plan: &Plan) -> Callable {
+        if let Target::Invoke(index) = plan.target {
+            return Callable::Method(self.store.underlying(plan.args[0].ty), index);
+        }
+        let types = plan.args[1..].iter().map(|arg| arg.ty).chain(self.store.list(plan.results).iter().copied());
+        let is_algorithm = [[Type::UINTPTR; 2], [Type::UNSAFE_POINTER, Type::BOOL]]
+            .iter()
+            .any(|rest| types.clone().eq([Type::UNSAFE_POINTER].iter().chain(rest).copied()));
+        let is_standard = self.world.program.packages[self.source.package.index()].unit.is_standard;
+        if is_algorithm && is_standard && self.source.args == Type::UNIT {
+            Callable::Algorithm
+        } else {
+            Callable::Closure
+        }
     }
 
     /// A declaration may stand for a function that has integers where it has pointers.

@@ -57,7 +57,7 @@ impl<'p> Body<'_, 'p> {
             true => Class::Runtime,
             false => Class::User,
         };
-        if pragmas.no_inline {
+        if pragmas.no_inline || self.traits.class == Class::Unchecked && self.world.is_wasm() {
             self.builder.func.inlining = Inlining::Never;
         }
     }
@@ -98,7 +98,7 @@ impl<'p> Body<'_, 'p> {
                 }
             };
             let message = format!("{} has no body in Go\n{advice}", object_name(self.world.program, object));
-            self.world.refuse(&self.source, self.store.object(object).node.unwrap_or(declaration.function), message);
+            self.world.refuse_declaration(object, message);
             self.unreachable();
         }
     }

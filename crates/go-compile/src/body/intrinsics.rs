@@ -32,6 +32,8 @@ enum Intrinsic {
     CallCode,
     /// A function that the back end supplies.
     Stub,
+    /// A call of a known function.
+    CallDirectly,
     Initialize,
     Main,
     /// Loads 16 bytes at each offset, and then stores them all.
@@ -41,7 +43,7 @@ enum Intrinsic {
     MatchBytes,
 }
 
-fn find(package: &str, name: &str) -> Option<Intrinsic> {
+fn find(package: &str, name: &str, is_wasm: bool) -> Option<Intrinsic> {
     use Intrinsic::*;
     let stem = name.trim_end_matches(|char: char| char.is_ascii_digit());
     Some(match (package, name) {
@@ -93,7 +95,9 @@ fn find(package: &str, name: &str) -> Option<Intrinsic> {
         ("runtime", "moveTwo" | "moveFour") => MoveVectors,
         ("runtime", "clearVector") => ClearVector,
         ("runtime", "matchByte" | "matchBytes") => MatchBytes,
-        ("runtime", _) if name == "here" || name.starts_with("stub") => Stub,
+        ("runtime", "onSystemStack") if is_wasm => CallDirectly,
+        ("runtime", "here") if !is_wasm => Stub,
+        ("runtime", _) if name.starts_with("stub") || crate::wasm::FACTS.contains(&name) => Stub,
         _ => return None,
     })
 }
@@ -103,7 +107,8 @@ impl Body<'_, '_> {
         let data = self.store.object(object);
         let is_function = data.kind == aloop_go::ObjectKind::Function;
         let is_standard = is_function && self.world.program.packages[data.package.index()].unit.is_standard;
-        is_standard.then(|| find(package_path(self.world.program, data.package), data.name.as_str()))?
+        is_standard
+            .then(|| find(package_path(self.world.program, data.package), data.name.as_str(), self.world.is_wasm()))?
     }
 
     pub(super) fn is_intrinsic(&self, object: Object) -> bool {
@@ -153,6 +158,10 @@ impl Body<'_, '_> {
                 let signature = self.world.shapes.signature(params, results);
                 let stub = self.world.import(&format!("runtime.{}", self.store.object(object).name), signature);
                 return Some(self.call_symbol(stub, &values, Some(Note::Harmless)));
+            }
+            (Intrinsic::CallDirectly, &[closure, ref operands @ ..]) => {
+                let function = self.world.function_in(self.builder.func[closure].symbol()).expect("it is a constant");
+                return Some(self.call_symbol(function, operands, None));
             }
             (Intrinsic::MatchBytes, &[address, other]) => {
                 let bytes = self.builder.load(Op::Load, Machine::V128, address, 0, MEMORY);

@@ -156,8 +156,11 @@ pub fn lower<'p>(world: &mut World<'p>, symbol: Symbol, job: Job<'p>) {
         Job::Sequence(steps) => body.sequence(&steps),
         Job::CallAdapter(signature) => body.call_adapter(signature),
         Job::EntryAdapter(signature) => body.entry_adapter(&signature),
+        Job::Export(object) => body.exported_function(object),
+        Job::ExportBody(object) => body.export_body(object),
         Job::Unreachable => body.unreachable(),
     }
+    body.traits.package = Some(body.source.package);
     let Body { world, builder, traits, .. } = body;
     world.traits[symbol] = traits;
     world.module.items[symbol].definition = Definition::Function(Box::new(builder.into_function()));

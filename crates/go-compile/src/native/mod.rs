@@ -5,15 +5,17 @@ mod tables;
 use std::sync::{Mutex, PoisonError};
 
 use aloop_builder::compile::{self, Emit};
-use aloop_builder::{Options, Result};
-use aloop_codegen::{CompiledFunction, Cpu, Stub};
+use aloop_builder::{Error, Options, Result, Target};
+use aloop_codegen::{CompiledFunction, Stub};
 use aloop_ir::analysis::Cfg;
-use aloop_ir::{Definition, Function, Op, StackCheck, Symbol, Timings};
-use aloop_link::{Contents, ENTRY_NAME, Item};
+use aloop_ir::{Definition, Function, Handle, Op, StackCheck, Symbol, Timings};
+use aloop_link::{Contents, ENTRY_NAME, Item, Program};
 
 use crate::passes::frames::{Frames, is_leaf};
 use crate::passes::nil_checks;
+use crate::reach::first_users;
 use crate::world::{Class, World};
+use crate::{Built, stored_bytes};
 
 /// The slots of a function without calls stay on the machine's stack, up to this size.
 const MAX_LEAF_SLOT_BYTES: u32 = 512;
@@ -37,13 +39,16 @@ pub fn add_roots(world: &mut World<'_>) {
 
 pub fn emit(
     mut world: World<'_>,
-    cpu: Cpu,
+    target: Target,
     kind: Emit,
     options: &Options,
     strips: bool,
     timings: &mut Timings,
-) -> Result<Vec<u8>> {
-    let signature = world.shapes.intern(Vec::new(), Vec::new());
+) -> Result<Built> {
+    if matches!(kind, Emit::Object | Emit::SharedLibrary) {
+        return Err(Error::new("native Go is only built as an executable; a library needs --target wasm32-wasip1"));
+    }
+    let (cpu, signature) = (options.cpu_for(target)?, world.shapes.intern(Vec::new(), Vec::new()));
     let handlers =
         ["runtime.stackHandler", "runtime.runtimeStackHandler"].map(|name| world.import(name, signature.clone()));
     let frames = Frames::new(&mut world);
@@ -67,11 +72,11 @@ pub fn emit(
     let mut module = std::mem::take(&mut world.module);
     if kind == Emit::Ir {
         compile::optimize(&mut module, cpu.target(), options, timings)?;
-        return Ok(module.to_string().into());
+        return Ok(Built::of_text(module.to_string()));
     }
     let (traits, long_masks) = (&world.traits, Mutex::new(Vec::new()));
     let adapt = |symbol: Symbol, func: &mut Function| {
-        nil_checks::run(func);
+        nil_checks::as_faults(func);
         let cfg = Cfg::new(func);
         let slot_bytes: u64 = func.slots.values().iter().map(|slot| u64::from(slot.size)).sum();
         let is_leaf = is_leaf(func, cfg.order()) && slot_bytes <= MAX_LEAF_SLOT_BYTES.into();
@@ -96,7 +101,7 @@ pub fn emit(
         program.items[handler].contents = code((architecture.linux.stack_handler)(world.runtime_function(name)));
     }
     let start = world.runtime_function("start");
-    program.items.push(Item {
+    let entry = program.items.push(Item {
         name: ENTRY_NAME.into(),
         is_exported: true,
         contents: code((architecture.entry)(start)),
@@ -104,5 +109,26 @@ pub fn emit(
     program.is_stripped = strips;
     let long_masks = long_masks.into_inner().unwrap_or_else(PoisonError::into_inner);
     timings.measure("tables", || tables::write(&world, &mut program, handlers, long_masks));
-    timings.measure("link", || compile::write(&program, kind))
+    let bytes = timings.measure("link", || compile::write(&program, kind))?;
+    Ok(Built { bytes, items: inventory(&program, entry), places: program.places })
+}
+
+fn inventory(program: &Program, entry: Symbol) -> Vec<crate::Item> {
+    let users = first_users(program.items.len(), &[entry], |user| match &program.items[user].contents {
+        Contents::Code(code, _) => code.relocations.iter().map(|it| it.symbol).collect(),
+        // The table of functions would be the shortest way to any.
+        Contents::Data(data) if program.items[user].name != "runtime.functions" => {
+            data.pointers.iter().map(|it| it.symbol).collect()
+        }
+        _ => Vec::new(),
+    });
+    let item = |(symbol, item): (Symbol, &Item)| {
+        let (is_code, bytes) = match &item.contents {
+            Contents::Code(code, _) => (true, code.code.len()),
+            Contents::Data(data) => (false, stored_bytes(data)),
+            _ => (false, 0),
+        };
+        crate::Item { name: item.name.clone(), is_code, bytes, user: users[symbol].map(Symbol::index) }
+    };
+    program.items.iter().map(item).collect()
 }

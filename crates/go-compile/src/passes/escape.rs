@@ -27,7 +27,7 @@ pub fn run(world: &mut World<'_>) {
     let mut summaries: Table<Symbol, _> = module.items.iter().map(start).collect();
     let mut local: Table<Symbol, Vec<Value>> = Table::filled(module.items.len(), Vec::new());
     let mut is_due: Table<Symbol, bool> = summaries.values().iter().map(Option::is_some).collect();
-    let order = callees_first(&uses);
+    let order = super::postorder(&uses);
     while is_due.values().contains(&true) {
         for &symbol in &order {
             let (true, Some(func)) = (std::mem::take(&mut is_due[symbol]), module.items[symbol].function()) else {
@@ -52,20 +52,6 @@ fn callees(func: &Function, traits: &Traits) -> Vec<Symbol> {
         calls.filter_map(|call| if let Callee::Direct(it) = func.call_site(call).callee { Some(it) } else { None });
     let closures = traits.notes.iter().filter_map(|it| if let Note::Captures(code) = it.1 { Some(code) } else { None });
     direct.chain(closures).collect()
-}
-
-fn callees_first(uses: &Table<Symbol, Vec<Symbol>>) -> Vec<Symbol> {
-    let (mut order, mut is_seen) = (Vec::new(), Table::filled(uses.len(), false));
-    let mut pending: Vec<_> = uses.keys().map(|symbol| (symbol, false)).collect();
-    while let Some((symbol, is_ready)) = pending.pop() {
-        if is_ready {
-            order.push(symbol);
-        } else if !std::mem::replace(&mut is_seen[symbol], true) {
-            pending.push((symbol, true));
-            pending.extend(uses[symbol].iter().map(|&callee| (callee, false)));
-        }
-    }
-    order
 }
 
 /// Gives the local objects their slots, and removes the calls that were only marks.

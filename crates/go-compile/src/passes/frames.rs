@@ -3,12 +3,10 @@
 //! The machine's stack then holds no address of itself, so it grows by a plain copy. A frame starts with the address of
 //! the one before it, the limit of its segment, and which of its words are pointers: see `runtime/frames.go`.
 
-use std::sync::Arc;
-
 use aloop_ir::analysis::Cfg;
 use aloop_ir::{
-    Block, CallSite, Callee, Convention, Cursor, Edge, Function, Inst, Op, Position, Signature, Slot, Symbol, Table,
-    TrapCode, Type as Machine, Value,
+    Block, CallSite, Convention, Cursor, Edge, Function, Inst, Op, Position, Slot, Symbol, Table, TrapCode,
+    Type as Machine, Value,
 };
 
 use crate::body::BOOKKEEPING;
@@ -26,7 +24,8 @@ pub struct Frames {
     /// The variable that holds the registers, unless the context is their address.
     registers: Option<Symbol>,
     frame_at: i32,
-    more: (Symbol, Arc<Signature>),
+    /// Natively it finds room when a segment is full. In WebAssembly, where size counts more, it makes each frame.
+    helper: CallSite,
     masks: Vec<Vec<u8>>,
 }
 
@@ -64,11 +63,11 @@ pub fn is_leaf(func: &Function, blocks: &[Block]) -> bool {
 
 impl Frames {
     pub fn new(world: &mut World<'_>) -> Self {
-        let more = world.runtime_function("moreFrames");
+        let helper = world.runtime_call(if world.is_wasm() { "pushFrame" } else { "moreFrames" });
         Self {
             registers: world.is_wasm().then(|| world.runtime_global("liveRegisters")),
             frame_at: world.runtime_offset("registers", "frame"),
-            more: (more, world.signature(more)),
+            helper,
             masks: world.slot_masks.clone(),
         }
     }
@@ -139,6 +138,17 @@ impl Frames {
     }
 
     fn push_frame(&self, func: &mut Function, layout: &Layout, number: u32, body: Block) -> Value {
+        let mask = match layout.pointers.len() {
+            0..=INLINE_MASK_WORDS => layout.pointers.iter().rfold(0, |mask, &bit| mask << 1 | i64::from(bit)) << 1 | 1,
+            _ => i64::from(number) << 1,
+        };
+        let [size, mask] = [layout.size.into(), mask].map(|it| func.constant(Machine::I64, it));
+        if self.registers.is_some() {
+            let mut cursor = Cursor { func, block: Function::ENTRY, position: Position::default() };
+            let frame = cursor.call(self.helper.clone(), &[size, mask])[0];
+            cursor.jump(body);
+            return frame;
+        }
         let (slow, ready) = (func.add_block(), func.add_block());
         let [frame, limit] = [(); 2].map(|()| func.add_param(ready, Machine::I64));
         let mut cursor = Cursor { func, block: Function::ENTRY, position: Position::default() };
@@ -148,15 +158,9 @@ impl Frames {
         let is_short = cursor.binary(Op::LtS, lower, old_limit);
         cursor.branch(is_short, Edge::from(slow).unlikely(), Edge::new(ready, &[lower, old_limit]));
         cursor.block = slow;
-        let size = cursor.func.constant(Machine::I64, layout.size.into());
-        let room = cursor.call(CallSite::new(Callee::Direct(self.more.0), self.more.1.clone()), &[size]);
+        let room = cursor.call(self.helper.clone(), &[size]);
         cursor.jump(Edge::new(ready, &room));
         cursor.block = ready;
-        let mask = match layout.pointers.len() {
-            0..=INLINE_MASK_WORDS => layout.pointers.iter().rfold(0, |mask, &bit| mask << 1 | i64::from(bit)) << 1 | 1,
-            _ => i64::from(number) << 1,
-        };
-        let mask = cursor.func.constant(Machine::I64, mask);
         for (value, offset) in [(previous, PREVIOUS_AT), (limit, LIMIT_AT), (mask, MASK_AT)] {
             cursor.push(Inst::store(Op::Store, frame, value, offset, BOOKKEEPING));
         }

@@ -1,16 +1,47 @@
-//! Turns tests for nil into accesses that fault, since natively nothing is mapped at low addresses.
-//!
-//! The optimizer sees plain tests, which it can remove and move. Afterwards, each is merged with the access that follows
-//! it, or else becomes a load of its own.
+//! The optimizer sees plain tests for nil, which it can remove and move. Afterwards they take the form of the target.
 
-use aloop_ir::{Function, Inst, Op, TrapCode, Type as Machine, Value};
+use aloop_ir::{CallSite, Cursor, Edge, Function, Inst, Op, TrapCode, Type as Machine, Value};
 
 use crate::body::MEMORY;
 
 /// The runtime takes a fault below this address for a nil pointer.
 const UNMAPPED_BYTES: i32 = 4096;
 
-pub fn run(func: &mut Function) {
+/// For WebAssembly. Unless `keeps_lines`, a function's tests share one call of `failure`.
+pub fn as_branches(func: &mut Function, failure: &CallSite, keeps_lines: bool) {
+    let mut shared = None;
+    for mut block in func.blocks.keys() {
+        let (insts, edges) = (std::mem::take(&mut func[block].insts), std::mem::take(&mut func[block].edges));
+        for value in insts {
+            if func[value].op != Op::TrapIf || func[value].trap_code() != TrapCode::NullReference {
+                func[block].insts.push(value);
+                continue;
+            }
+            let (position, is_nil, next) = (func.position(value), func[value].arg(0), func.add_block());
+            let failed = shared.filter(|_| !keeps_lines).unwrap_or_else(|| {
+                let mut cursor = Cursor { block: func.add_block(), func, position };
+                cursor.call(failure.clone(), &[]);
+                cursor.push(Inst::trap(TrapCode::Unreachable));
+                cursor.block
+            });
+            Cursor { func, block, position }.branch(is_nil, Edge::from(failed).unlikely(), next);
+            (shared, block) = (Some(failed), next);
+        }
+        // The optimizer has found that a pointer is always nil.
+        if let Some(&last) = func[block].insts.last().filter(|&&last| func[last] == Inst::trap(TrapCode::NullReference))
+        {
+            func[block].insts.pop();
+            let mut cursor = Cursor { position: func.position(last), func, block };
+            cursor.call(failure.clone(), &[]);
+            cursor.push(Inst::trap(TrapCode::Unreachable));
+        }
+        func[block].edges = edges;
+    }
+}
+
+/// Natively, nothing is mapped at low addresses. So each test is merged with the access that follows it, or else becomes
+/// a load of its own.
+pub fn as_faults(func: &mut Function) {
     let mut dropped = Vec::new();
     for block in func.blocks.keys() {
         let mut insts = std::mem::take(&mut func[block].insts);

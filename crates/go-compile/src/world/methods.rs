@@ -89,11 +89,25 @@ impl<'p> World<'p> {
         }
     }
 
+    fn implementers(&self, interface: Type, index: u32) -> (Member, &[Type]) {
+        let member = self.interface_methods(interface)[index as usize].0;
+        (member, &self.methods.implementers[&(self.store.underlying(interface), member)])
+    }
+
     /// The one function that a call through an interface can reach.
     pub fn only_implementation(&mut self, interface: Type, index: u32) -> Option<Symbol> {
-        let member = self.interface_methods(interface)[index as usize].0;
-        let [ty] = self.methods.implementers[&(self.store.underlying(interface), member)][..] else { return None };
+        let (member, &[ty]) = self.implementers(interface, index) else { return None };
         Some(self.method(ty, member, true))
+    }
+
+    pub fn implementations(&mut self, interface: Type, index: u32) -> Vec<Symbol> {
+        let (member, types) = self.implementers(interface, index);
+        Vec::from(types).into_iter().map(|ty| self.method(ty, member, true)).collect()
+    }
+
+    /// The itabs and the descriptors.
+    pub fn method_tables(&self) -> FxHashSet<Symbol> {
+        self.methods.itabs.iter().map(|it| it.2).chain(self.methods.descriptors.iter().map(|it| it.1)).collect()
     }
 
     pub fn reflects_on_methods(&self) -> bool {

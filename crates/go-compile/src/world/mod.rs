@@ -31,6 +31,9 @@ use crate::body::Literal;
 use crate::shape::Shapes;
 use crate::source::Source;
 
+/// Its path, and where its lines start.
+type SourceFile = Rc<(Arc<str>, Lines)>;
+
 pub struct World<'p> {
     pub program: &'p Program,
     pub store: &'p Store,
@@ -49,13 +52,15 @@ pub struct World<'p> {
     jobs: VecDeque<(Symbol, Job<'p>)>,
     symbols: FxHashMap<Key, Symbol>,
     slot_tags: FxHashMap<Type, u32>,
+    tagged: FxHashMap<(Arc<Signature>, Callable), Arc<Signature>>,
+    callables: FxHashMap<usize, Callable>,
     /// The size and pointer mask of each class of small objects.
     classes: Vec<(u64, u64)>,
     class_numbers: FxHashMap<(u64, u64), usize>,
     methods: methods::Methods,
     globals: globals::Globals<'p>,
     gated: Vec<(Gate, Symbol, Job<'p>)>,
-    files: FxHashMap<(PackageId, u32), Rc<(Arc<str>, Lines)>>,
+    files: FxHashMap<(PackageId, u32), SourceFile>,
     positions: FxHashMap<(PackageId, u32, u32), Position>,
 }
 
@@ -63,6 +68,8 @@ pub struct World<'p> {
 #[derive(Default)]
 pub struct Traits {
     pub class: Class,
+    /// The package whose source it comes from.
+    pub package: Option<PackageId>,
     /// Where it is declared.
     pub position: Position,
     /// Whether it may become part of a function of another class.
@@ -129,6 +136,16 @@ pub enum Target {
     Builtin(Builtin),
 }
 
+/// What an indirect call can reach.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Callable {
+    Closure,
+    /// The method at this index of an interface.
+    Method(Type, u32),
+    /// A type's function for hashing or equality, which at most panics.
+    Algorithm,
+}
+
 /// A closure that holds the first arguments of a call: a method value, or the work of `go` or `defer`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Thunk {
@@ -157,6 +174,9 @@ pub enum Job<'p> {
     /// The ways from reflection into code of a signature, and back.
     CallAdapter(Arc<Signature>),
     EntryAdapter(Arc<Signature>),
+    /// What a WebAssembly host calls, and what that runs on a goroutine.
+    Export(Object),
+    ExportBody(Object),
     Unreachable,
 }
 
@@ -198,6 +218,8 @@ impl<'p> World<'p> {
             jobs: VecDeque::new(),
             symbols: FxHashMap::default(),
             slot_tags: FxHashMap::default(),
+            tagged: FxHashMap::default(),
+            callables: FxHashMap::default(),
             classes: Vec::new(),
             class_numbers: FxHashMap::default(),
             methods: methods::Methods::default(),
@@ -211,7 +233,7 @@ impl<'p> World<'p> {
         self.platform == Platform::Wasip1
     }
 
-    fn add(&mut self, name: String, definition: Definition) -> Symbol {
+    pub fn add(&mut self, name: String, definition: Definition) -> Symbol {
         self.traits.push(Traits::default());
         self.module.add(name, definition)
     }
@@ -250,7 +272,7 @@ impl<'p> World<'p> {
         self.module.items[function].signature().expect("it is a function").clone()
     }
 
-    fn file(&mut self, source: &Source<'p>) -> Rc<(Arc<str>, Lines)> {
+    fn file(&mut self, source: &Source<'p>) -> SourceFile {
         let file = self.files.entry((source.package, source.file)).or_insert_with(|| {
             let unit = &self.program.packages[source.package.index()].unit;
             let path = &unit.files[source.file as usize].path;
@@ -276,6 +298,11 @@ impl<'p> World<'p> {
             self.module.places.push(Place { file, line: position.line, column: 0 });
             Position::at(self.module.places.len() as u32)
         })
+    }
+
+    pub fn refuse_declaration(&mut self, function: Object, message: String) {
+        let node = self.store.object(function).node.unwrap_or(self.declarations.function(function).function);
+        self.refuse(&Source::of(self.program, function, Type::UNIT), node, message);
     }
 
     pub fn refuse(&mut self, source: &Source<'p>, node: Node, message: String) {

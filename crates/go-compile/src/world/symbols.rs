@@ -5,11 +5,11 @@ use std::sync::Arc;
 use aloop_go::types::{Basic, Member, Selected, Type, TypeKind};
 use aloop_go::{Object, ObjectKind};
 use aloop_go_syntax::Name;
-use aloop_ir::{Definition, Signature, Storage, Symbol};
+use aloop_ir::{CallSite, Callee, Definition, Signature, Storage, Symbol};
 
 use super::image::Image;
 use super::names::{method_name, object_name, type_string};
-use super::{Gate, Job, Key, Target, Thunk, World};
+use super::{Callable, Gate, Job, Key, Target, Thunk, World};
 use crate::shape::WORD;
 use crate::source::{Source, array_of, select, signature_of};
 
@@ -59,6 +59,22 @@ impl<'p> World<'p> {
 
     pub fn runtime_function(&mut self, name: &str) -> Symbol {
         self.function(self.declarations.of_runtime(name), Type::UNIT)
+    }
+
+    pub fn runtime_call(&mut self, name: &str) -> CallSite {
+        let symbol = self.runtime_function(name);
+        CallSite::new(Callee::Direct(symbol), self.signature(symbol))
+    }
+
+    /// A copy of a signature by whose address [`World::callable_of`] knows a call, even once that is inlined.
+    pub fn tag(&mut self, signature: Arc<Signature>, callable: Callable) -> Arc<Signature> {
+        let tagged = self.tagged.entry((signature, callable)).or_insert_with_key(|key| Arc::new((*key.0).clone()));
+        self.callables.insert(Arc::as_ptr(tagged) as usize, callable);
+        tagged.clone()
+    }
+
+    pub fn callable_of(&self, signature: &Arc<Signature>) -> Option<Callable> {
+        self.callables.get(&(Arc::as_ptr(signature) as usize)).copied()
     }
 
     /// Whether the runtime defines a function, wherever it is declared.

@@ -17,7 +17,7 @@ use crate::{compile, files, go, ir_input};
 
 #[derive(clap::Args)]
 pub struct Build {
-    /// A WebAssembly module, binary or text, or IR text
+    /// A WebAssembly module, binary or text, IR text, or a Go file or folder
     file: PathBuf,
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "OUT")]
@@ -129,7 +129,8 @@ impl Build {
     fn build_go(&self) -> Result<(), Failure> {
         self.refuse_runtime_settings()?;
         let target = self.flags.target(&self.file, self.target, None)?;
-        let bytes = go::build::build(&self.go.request(vec![self.file.clone()], target, self.kind()), self.options())?;
+        let bytes =
+            go::build::build(&self.go.request(vec![self.file.clone()], target, self.kind()), self.options())?.bytes;
         self.write(target, |out| out.write_all(&bytes))
     }
 

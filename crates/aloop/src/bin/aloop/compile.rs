@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_millis(400);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Compiling")]
 pub struct Flags {
-    /// 0 compiles soonest; 2 makes the fastest code
+    /// 0 compiles soonest; 2 makes the fastest code; s makes smaller code
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "level", value_parser = levels())]
     level: OptLevel,
     /// The instructions that the code may use [default: the best of this machine]
@@ -37,7 +37,11 @@ pub struct Flags {
 }
 
 fn levels() -> impl TypedValueParser<Value = OptLevel> {
-    PossibleValuesParser::new(["0", "2"]).map(|level| if level == "0" { OptLevel::O0 } else { OptLevel::O2 })
+    PossibleValuesParser::new(["0", "2", "s"]).map(|level| match &*level {
+        "0" => OptLevel::O0,
+        "s" => OptLevel::Os,
+        _ => OptLevel::O2,
+    })
 }
 
 fn cpus() -> impl TypedValueParser<Value = Cpu> {

@@ -13,6 +13,7 @@ mod ir_input;
 mod native;
 mod run;
 mod run_ir;
+mod size;
 mod wast;
 
 use std::process::ExitCode;
@@ -23,12 +24,14 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "aloop", version)]
 enum Command {
-    /// Compile a WebAssembly module or IR text and run it
+    /// Compile a WebAssembly module, Go or IR text and run it
     Run(run::Run),
-    /// Compile a WebAssembly module or IR text to an executable or another file
+    /// Compile a WebAssembly module, Go or IR text to an executable or another file
     Build(build::Build),
     /// Write a web page that shows one function after each pass
     Explain(explain::Explain),
+    /// Show what takes the room in a Go program or a WebAssembly module
+    Size(size::Size),
     /// Compile the tests of Go packages and run them
     Test(go::test::Test),
     /// Report the errors in Go packages
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Build(build) => build.execute(),
         Command::Explain(explain) => explain.execute(),
+        Command::Size(size) => size.execute(),
         Command::Test(test) => test.execute(),
         Command::Check(check) => check.execute(),
         Command::Fmt(fmt) => fmt.execute(),

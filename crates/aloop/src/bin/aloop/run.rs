@@ -39,10 +39,10 @@ pub struct Run {
     /// Write /tmp/perf-PID.map, so that perf names the program's functions
     #[arg(long)]
     perf_map: bool,
-    /// Describe the source lines and variables of IR text to a debugger
+    /// Describe the source lines and variables of IR text or Go to a debugger
     #[arg(short = 'g')]
     debug: bool,
-    /// A module, a precompiled one, or IR text. All words after it are the program's
+    /// A module, a precompiled one, IR text, or a Go file or folder. All words after it are the program's
     #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
     words: Vec<OsString>,
     #[command(flatten)]
@@ -90,7 +90,7 @@ impl Run {
             ));
         }
         let kind = if self.invoke.is_some() { Emit::SharedLibrary } else { Emit::Executable };
-        let bytes = go::build::build(&self.go.request(vec![self.file().into()], target, kind), options)?;
+        let bytes = go::build::build(&self.go.request(vec![self.file().into()], target, kind), options)?.bytes;
         if is_wasm {
             Self::print(&self.run_wasm(bytes)?)
         } else {

@@ -172,7 +172,7 @@ impl<'a> Lowering<'a> {
         let inst = cursor.func[operand];
         match inst.op {
             Op::Context => self.context,
-            Op::SymbolAddress => cursor.func.constant(I64, self.program.placements[inst.symbol()].address.into()),
+            Op::SymbolAddress => cursor.func.constant(inst.ty, self.program.placements[inst.symbol()].address.into()),
             Op::SlotAddress => {
                 let address = add(cursor, self.frame, self.slot_offsets[inst.slot()]);
                 cursor.convert(Op::Zext, I64, address)
@@ -183,6 +183,15 @@ impl<'a> Lowering<'a> {
 
     fn access(&self, cursor: &mut Cursor<'_>, inst: Inst) -> Inst {
         let (base, offset) = (cursor.func[inst.arg(0)], i64::from(inst.offset()));
+        if base.op == Op::SymbolAddress
+            && let Some(global) = self.program.global_of(base.symbol())
+        {
+            let (context, offset) = (cursor.func.context(), global_offset(global));
+            return match inst.op.is_load() {
+                true => Inst::load(Op::Load, I32, context, offset, GLOBALS),
+                false => Inst::store(Op::Store, context, self.resolve(cursor, inst.arg(1)), offset, GLOBALS),
+            };
+        }
         let (mut address, mut offset) = if base.op == Op::SlotAddress {
             (self.frame, self.slot_offsets[base.slot()] + offset)
         } else {

@@ -30,12 +30,26 @@ const MAX_SIGNATURE_VALUES: usize = 1000;
 
 const STACK_GLOBAL: u32 = 0;
 const CONTEXT_GLOBAL: u32 = 1;
+const FIRST_VARIABLE_GLOBAL: u32 = 2;
+/// So many functions have an index of one byte.
+const SHORT_INDICES: usize = 128;
+
+/// What a front door may ask beyond its IR.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Data that become i32 globals, with their first values. Their addresses are only loaded from and stored to.
+    pub variables: Vec<(Symbol, i32)>,
+    /// Whether to leave out the name section.
+    pub is_stripped: bool,
+}
 
 #[derive(Clone, Copy, Default)]
 struct Placement {
     is_kept: bool,
     /// A function's index.
     index: u32,
+    /// How many places call it.
+    calls: u32,
     /// The address of data, or of a function if anything takes it.
     address: u32,
     intrinsic: Option<Intrinsic>,
@@ -44,6 +58,7 @@ struct Placement {
 /// Where each item of a module goes.
 #[derive(Default)]
 pub struct Program {
+    settings: Settings,
     placements: Table<Symbol, Placement>,
     imports: Vec<Symbol>,
     functions: Vec<Symbol>,
@@ -69,9 +84,9 @@ fn failure(name: &str, reason: impl Into<String>) -> CodegenError {
 
 impl Program {
     /// Plans a valid module, whose functions must not change until they are compiled.
-    pub fn new(module: &Module) -> Result<Self, CodegenError> {
+    pub fn new(module: &Module, settings: Settings) -> Result<Self, CodegenError> {
         let placements = Table::filled(module.items.len(), Placement::default());
-        let mut program = Self { placements, ..Self::default() };
+        let mut program = Self { settings, placements, ..Self::default() };
         let mut work: Vec<Symbol> = module.items.keys().filter(|&symbol| module.items[symbol].is_exported).collect();
         if work.iter().any(|&symbol| module.items[symbol].name == "memory") {
             return Err(failure("memory", "a WebAssembly module exports its memory under this name"));
@@ -138,6 +153,7 @@ impl Program {
                         self.has_tag |= op == Op::TryCall;
                         if let Callee::Direct(symbol) = site.callee {
                             called.push(symbol);
+                            self.placements[symbol].calls += 1;
                         } else {
                             self.has_table = true;
                             self.add_type(&func.name, &site.signature)?;
@@ -179,6 +195,10 @@ impl Program {
                 },
             }
             self.has_tag |= self.placements[symbol].intrinsic == Some(Intrinsic::Throw);
+        }
+        if self.imports.len() + self.functions.len() > SHORT_INDICES {
+            self.functions.sort_by_key(|&symbol| std::cmp::Reverse(self.placements[symbol].calls));
+            self.functions[SHORT_INDICES.saturating_sub(self.imports.len())..].sort_unstable();
         }
         for (index, symbol) in (0..).zip([&self.imports[..], &self.functions].concat()) {
             let item = &module.items[symbol];
@@ -222,6 +242,10 @@ impl Program {
         Ok(())
     }
 
+    fn global_of(&self, symbol: Symbol) -> Option<u32> {
+        Some(FIRST_VARIABLE_GLOBAL + self.settings.variables.iter().position(|it| it.0 == symbol)? as u32)
+    }
+
     fn stack_top(&self) -> u32 {
         self.stack_limit + if self.has_stack { STACK_BYTES } else { 0 }
     }
@@ -234,7 +258,7 @@ fn data_of(module: &Module, symbol: Symbol) -> &Data {
 
 impl Environment for Program {
     fn global_type(&self, index: u32) -> Type {
-        if index == STACK_GLOBAL { Type::I32 } else { Type::I64 }
+        if index == CONTEXT_GLOBAL { Type::I64 } else { Type::I32 }
     }
 
     fn call(&self, site: &CallSite, is_tail: bool, code: &mut Vec<u8>) {

@@ -13,7 +13,7 @@ use crate::wasm::Environment;
 
 const PAGE_BYTES: u64 = 1 << 16;
 /// A run of zeros this long is worth a new data segment.
-const MIN_GAP_BYTES: u32 = 16;
+const MIN_GAP_BYTES: u32 = 9;
 /// Half of what engines accept.
 const MAX_SEGMENTS: u32 = 50_000;
 
@@ -63,7 +63,10 @@ impl Program {
             let indices = self.table.iter().map(|&symbol| self.placements[symbol].index).collect();
             out.section(ElementSection::new().active(None, &ConstExpr::i32_const(1), Elements::Functions(indices)));
         }
-        out.section(&code).section(&self.data_section(module)).section(&self.names(module));
+        out.section(&code).section(&self.data_section(module));
+        if !self.settings.is_stripped {
+            out.section(&self.names(module));
+        }
         out.finish()
     }
 
@@ -73,6 +76,9 @@ impl Program {
         let global = |val_type, mutable| GlobalType { val_type, mutable, shared: false };
         globals.global(global(ValType::I32, true), &ConstExpr::i32_const(self.stack_top() as i32));
         globals.global(global(ValType::I64, true), &ConstExpr::i64_const(0));
+        for &(_, first) in &self.settings.variables {
+            globals.global(global(ValType::I32, true), &ConstExpr::i32_const(first));
+        }
         exports.export("memory", ExportKind::Memory, 0);
         for (symbol, item) in module.items.iter().filter(|(_, item)| item.is_exported) {
             let placement = self.placements[symbol];

@@ -16,11 +16,11 @@ use aloop_wasm::Artifact;
 
 use self::source::Source;
 use crate::failure::Failure;
-use crate::{compile, files, ir_input};
+use crate::{compile, files, go, ir_input};
 
 #[derive(clap::Args)]
 pub struct Explain {
-    /// A WebAssembly module, binary or text, or IR text
+    /// A WebAssembly module, binary or text, IR text, or a Go file or folder
     file: PathBuf,
     /// The function's name, as `build --emit asm` shows it
     #[arg(long, value_name = "NAME")]
@@ -36,12 +36,16 @@ pub struct Explain {
     target: Option<Target>,
     #[command(flatten)]
     flags: compile::Flags,
+    #[command(flatten)]
+    go: go::build::GoFlags,
 }
 
 impl Explain {
     pub fn execute(self) -> Result<(), Failure> {
         files::refuse_replacing(&self.file, &self.output)?;
-        let input = files::read(&self.file)?;
+        let is_go = go::build::is_go(&self.file);
+        let input =
+            if is_go { Vec::new() } else { self.go.refuse_for(&self.file).and_then(|()| files::read(&self.file))? };
         let module = aloop_ir::text::is_ir(&input).then(|| ir_input::parse(&self.file, &input, Some(source::ITSELF)));
         let module = module.transpose()?;
         let target = self.flags.target(&self.file, self.target, module.as_ref().and_then(|it| it.target.as_deref()))?;
@@ -55,10 +59,16 @@ impl Explain {
         // The whole module is compiled, since what is inlined depends on it.
         let (names, places) = match module {
             Some(module) => self.compile_ir(module, target, &options).map(|(names, places)| (names, Some(places)))?,
+            None if is_go => {
+                let request = self.go.request(vec![self.file.clone()], target, pipeline::Emit::Executable);
+                let built = go::build::build(&request, options.clone())?;
+                (built.items.into_iter().map(|item| item.name).collect(), Some(built.places))
+            }
             None => (self.compile_wasm(&input, &options)?, None),
         };
         let stages = self.choose(watch.take(), &names)?;
         let source = match places {
+            Some(places) if is_go => Source::of_go(&places, &stages[0].func),
             Some(places) => Source::of_ir(&input, &places, &stages[0].func),
             None => Source::of_wasm(&input, &stages[0].func).map_err(|error| Failure::about(&self.file, error))?,
         };

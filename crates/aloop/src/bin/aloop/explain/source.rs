@@ -36,6 +36,35 @@ impl Source {
         Self { lines: shown.iter().map(show).collect(), line_of: offsets(func).filter_map(index).collect() }
     }
 
+    /// The runtime's files are not on the disk, so their lines show as `file:line`.
+    pub fn of_go(places: &[Place], func: &Function) -> Self {
+        let place = |offset: u32| &places[offset as usize - 1];
+        let Some(file) = offsets(func).next().map(|first| &place(first).file) else {
+            return Self { lines: Vec::new(), line_of: HashMap::new() };
+        };
+        let own = || offsets(func).filter(|&it| place(it).file == *file).map(|it| (it, place(it).line.max(1) as usize));
+        let (first, last) = own().fold((usize::MAX, 0), |(first, last), (_, line)| (first.min(line), last.max(line)));
+        let text = std::fs::read(&**file).unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        let all: Vec<_> = text.lines().collect();
+        // It is shown from its keyword to its brace, if they are where gofmt puts them.
+        let find = |from: usize, start: &str, step: isize| {
+            let numbers = std::iter::successors(Some(from), |it| it.checked_add_signed(step));
+            numbers
+                .map_while(|it| Some((it, all.get(it.checked_sub(1)?)?)))
+                .find(|it| it.1.starts_with(start))
+                .map_or(from, |it| it.0)
+        };
+        let first = find(first, "func", -1);
+        let last = if first == last { last } else { find(last, "}", 1) };
+        let show =
+            |line: usize| all.get(line - 1).map_or_else(|| format!("{file}:{line}"), |text| text.replace('\t', "    "));
+        Self {
+            lines: (first..=last).map(show).collect(),
+            line_of: own().map(|(it, line)| (it, line - first)).collect(),
+        }
+    }
+
     pub fn of_wasm(input: &[u8], func: &Function) -> Result<Self, String> {
         let binary = aloop_wasm::binary(input).map_err(|error| error.to_string())?;
         let within = offsets(func).min().unwrap_or(0).into();

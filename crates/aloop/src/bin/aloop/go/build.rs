@@ -7,7 +7,7 @@ use std::time::Instant;
 use aloop_builder::compile::Emit;
 use aloop_builder::{Options, Target};
 use aloop_go::Diagnostic;
-use aloop_go_compile::Request;
+use aloop_go_compile::{Built, Request};
 use aloop_ir::Timings;
 use tempfile::TempDir;
 
@@ -76,7 +76,7 @@ pub fn with_compiler<T: Send>(
     })
 }
 
-pub fn build(request: &Request, options: Options) -> Result<Vec<u8>, Failure> {
+pub fn build(request: &Request, options: Options) -> Result<Built, Failure> {
     with_compiler(options, |options, timings| request.build(options, timings))
 }
 

@@ -130,7 +130,7 @@ impl Arguments {
                 return Err(Failure::general("-o takes one package"));
             };
             let request = request.clone()?.ok_or_else(|| Failure::general(format!("{path} has no test files")))?;
-            let bytes = build(&request, self.flags.options())?;
+            let bytes = build(&request, self.flags.options())?.bytes;
             return files::write(output, 0o777, |out| out.write_all(&bytes))
                 .map_err(|error| Failure::about(output, error));
         }
@@ -180,7 +180,7 @@ impl Arguments {
         is_alone: bool,
     ) -> Result<(bool, String), Failure> {
         let name = format!("{}.test", package.path.rsplit('/').next().unwrap_or_default());
-        let (program, start) = (Executable::new(&name, &build(request, self.flags.options())?)?, Instant::now());
+        let (program, start) = (Executable::new(&name, &build(request, self.flags.options())?.bytes)?, Instant::now());
         let is_shown = self.passed.v || self.passed.bench.is_some() || self.passed.list.is_some();
         let run = || {
             let (mut reader, writer) = std::io::pipe()?;
