@@ -9,11 +9,14 @@
 //! | `x86_64`, `aarch64` | that native target, where it is not this machine's own |
 //! | `wasm-output` | the target `wasm32-wasip1` |
 //! | `wasm` | running WebAssembly |
+//! | `graph` | compiling TensorFlow graphs and MLIR, in the module `graph` |
 //! | `command`, the default | all of these, and the `aloop` command |
 #![cfg_attr(feature = "wasm", doc = include_str!("webassembly.md"))]
 #![warn(missing_docs)]
 
 pub mod builder;
+#[cfg(feature = "graph")]
+pub mod graph;
 
 pub use aloop_builder::{Cpu, OptLevel, Options, Progress, Target, UnknownTarget};
 #[cfg(feature = "wasm")]

@@ -109,6 +109,11 @@ impl<'a> FunctionBuilder<'a> {
         self.builder.position = self.module.position(file, line, column);
     }
 
+    /// Keeps the function from being inlined, so that its [regions](Self::set_region) need hold only within one call.
+    pub fn never_inline(&mut self) {
+        self.builder.func.inlining = aloop_ir::Inlining::Never;
+    }
+
     /// One of the function's parameters.
     pub fn param(&mut self, index: usize) -> Value {
         self.value("param", |this| {

@@ -13,7 +13,7 @@ use aloop_wasm::{Artifact, Settings, Standalone};
 
 use crate::failure::{Failure, say};
 use crate::grants::Grants;
-use crate::{compile, files, go, ir_input};
+use crate::{compile, files, go, ir_input, model};
 
 #[derive(clap::Args)]
 pub struct Build {
@@ -43,6 +43,8 @@ pub struct Build {
     flags: compile::Flags,
     #[command(flatten)]
     go: go::build::GoFlags,
+    #[command(flatten)]
+    choice: model::Choice,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -63,10 +65,13 @@ impl Build {
     pub fn execute(self) -> Result<(), Failure> {
         files::refuse_replacing(&self.file, &self.output)?;
         if go::build::is_go(&self.file) {
-            return self.build_go();
+            return self.choice.refuse(&self.file).and_then(|()| self.build_go());
         }
         self.go.refuse_for(&self.file)?;
-        let source = files::read(&self.file)?;
+        let source = match model::read(&self.file)? {
+            model::Input::Model(source) => return self.build_model(&source),
+            model::Input::Other(source) => self.choice.refuse(&self.file).map(|()| source)?,
+        };
         if aloop_ir::text::is_ir(&source) { self.build_ir(&source) } else { self.build_wasm(source) }
     }
 
@@ -106,6 +111,15 @@ impl Build {
                 .map(|(name, value)| (name.as_bytes().into(), value.map(|it| it.as_bytes().into())))
                 .collect(),
         }
+    }
+
+    fn build_model(&self, source: &model::Source) -> Result<(), Failure> {
+        if !self.grants.is_empty() {
+            return Err(Failure::about(&self.file, "--dir and --env are for WebAssembly, and this is a model"));
+        }
+        let (choice, output, prefix) = (&self.choice, &*self.output, self.prefix.as_deref());
+        let (kind, target, options) = (self.kind(), self.flags.target(&self.file, self.target, None)?, self.options());
+        model::build::execute(source, model::build::Request { choice, output, prefix, kind, target, options })
     }
 
     fn build_ir(&self, source: &[u8]) -> Result<(), Failure> {

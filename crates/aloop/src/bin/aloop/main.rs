@@ -10,6 +10,7 @@ mod go;
 mod grants;
 mod invoke;
 mod ir_input;
+mod model;
 mod native;
 mod run;
 mod run_ir;
@@ -28,6 +29,8 @@ enum Command {
     Run(run::Run),
     /// Compile a WebAssembly module, Go or IR text to an executable or another file
     Build(build::Build),
+    /// Write a TensorFlow graph or MLIR in another format
+    Convert(model::convert::Convert),
     /// Write a web page that shows one function after each pass
     Explain(explain::Explain),
     /// Show what takes the room in a Go program or a WebAssembly module
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(run) => run.execute(),
         Command::Build(build) => build.execute(),
+        Command::Convert(convert) => convert.execute(),
         Command::Explain(explain) => explain.execute(),
         Command::Size(size) => size.execute(),
         Command::Test(test) => test.execute(),

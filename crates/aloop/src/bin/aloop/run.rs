@@ -12,7 +12,7 @@ use aloop_wasm::Artifact;
 
 use crate::failure::Failure;
 use crate::grants::Grants;
-use crate::{cache, compile, files, go, invoke, run_ir};
+use crate::{cache, compile, files, go, invoke, model, run_ir};
 
 const SANDBOX_FLAGS: &str = "--dir, --env, --timeout, --max-memory, --perf-map";
 
@@ -52,6 +52,8 @@ pub struct Run {
     target: Option<Target>,
     #[command(flatten)]
     go: go::build::GoFlags,
+    #[command(flatten)]
+    model: model::run::Flags,
 }
 
 fn seconds(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
@@ -65,13 +67,16 @@ impl Run {
 
     pub fn execute(self) -> Result<(), Failure> {
         if go::build::is_go(self.file()) {
-            return self.run_go();
+            return self.model.refuse(self.file()).and_then(|()| self.run_go());
         }
         self.go.refuse_for(self.file())?;
         if self.target.is_some() {
             return Err(Failure::about(self.file(), "--target is for Go"));
         }
-        let contents = files::read(self.file())?;
+        let contents = match model::read(self.file())? {
+            model::Input::Model(source) => return model::run::execute(&source),
+            model::Input::Other(contents) => self.model.refuse(self.file()).map(|()| contents)?,
+        };
         let results = if aloop_ir::text::is_ir(&contents) { self.run_ir(&contents)? } else { self.run_wasm(contents)? };
         Self::print(&results)
     }

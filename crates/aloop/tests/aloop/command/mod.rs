@@ -8,6 +8,7 @@ mod executables;
 mod explain;
 mod go_check;
 mod go_fmt;
+mod models;
 mod precompiled;
 mod run;
 mod run_ir;

@@ -14,17 +14,18 @@ use aloop_ir::{Function, Timings};
 use aloop_opt::{Stage, Watch};
 use aloop_wasm::Artifact;
 
+pub use self::page::{SCRIPT, write_head};
 use self::source::Source;
 use crate::failure::Failure;
-use crate::{compile, files, go, ir_input};
+use crate::{compile, files, go, ir_input, model};
 
 #[derive(clap::Args)]
 pub struct Explain {
-    /// A WebAssembly module, binary or text, IR text, or a Go file or folder
+    /// A WebAssembly module, binary or text, IR text, a model, or a Go file or folder
     file: PathBuf,
-    /// The function's name, as `build --emit asm` shows it
+    /// The function's name, as `build --emit asm` shows it. A model is shown whole
     #[arg(long, value_name = "NAME")]
-    func: String,
+    func: Option<String>,
     /// Which to show if several functions have that name, counting from 1
     #[arg(long, value_name = "N")]
     nth: Option<usize>,
@@ -38,21 +39,33 @@ pub struct Explain {
     flags: compile::Flags,
     #[command(flatten)]
     go: go::build::GoFlags,
+    #[command(flatten)]
+    choice: model::Choice,
 }
 
 impl Explain {
     pub fn execute(self) -> Result<(), Failure> {
         files::refuse_replacing(&self.file, &self.output)?;
         let is_go = go::build::is_go(&self.file);
-        let input =
-            if is_go { Vec::new() } else { self.go.refuse_for(&self.file).and_then(|()| files::read(&self.file))? };
+        let input = match (!is_go)
+            .then(|| self.go.refuse_for(&self.file).and_then(|()| model::read(&self.file)))
+            .transpose()?
+        {
+            Some(model::Input::Model(source)) => return self.explain_model(&source),
+            Some(model::Input::Other(input)) => input,
+            None => Vec::new(),
+        };
+        self.choice.refuse(&self.file)?;
+        let Some(func) = &self.func else {
+            clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, "--func <NAME> is required\n").exit()
+        };
         let module = aloop_ir::text::is_ir(&input).then(|| ir_input::parse(&self.file, &input, Some(source::ITSELF)));
         let module = module.transpose()?;
         let target = self.flags.target(&self.file, self.target, module.as_ref().and_then(|it| it.target.as_deref()))?;
         if target == Target::Wasm32Wasip1 {
             return Err(Failure::about(&self.file, format!("explain needs a native target, which {target} is not")));
         }
-        let (watch, mut options) = (Arc::new(Watch::new(&self.func)), self.flags.options());
+        let (watch, mut options) = (Arc::new(Watch::new(func)), self.flags.options());
         let cpu = options.cpu_for(target).map_err(|error| Failure::about(&self.file, error))?;
         (options.cpu, options.watch) = (Some(cpu), Some(watch.clone()));
 
@@ -66,7 +79,7 @@ impl Explain {
             }
             None => (self.compile_wasm(&input, &options)?, None),
         };
-        let stages = self.choose(watch.take(), &names)?;
+        let stages = self.choose(func, watch.take(), &names)?;
         let source = match places {
             Some(places) if is_go => Source::of_go(&places, &stages[0].func),
             Some(places) => Source::of_ir(&input, &places, &stages[0].func),
@@ -76,6 +89,14 @@ impl Explain {
         let assembly = assembly::list(last, cpu, &options, &names).map_err(|it| Failure::about(&self.file, it))?;
         let page = page::Page { source: &source, stages: &stages, assembly: &assembly, cpu, names: &names };
         files::write(&self.output, 0o666, |out| write!(out, "{page}")).map_err(|it| Failure::about(&self.output, it))
+    }
+
+    fn explain_model(&self, source: &model::Source) -> Result<(), Failure> {
+        if self.func.is_some() || self.nth.is_some() {
+            return Err(Failure::about(&self.file, "a model is shown whole, so it takes no --func or --nth"));
+        }
+        let target = self.flags.target(&self.file, self.target, None)?;
+        model::explain::execute(source, &self.choice, &self.output, target, &self.flags.options())
     }
 
     /// Returns the name of each symbol.
@@ -98,9 +119,9 @@ impl Explain {
         Ok((program.items.values().iter().map(|item| item.name.clone()).collect(), program.places))
     }
 
-    fn choose(&self, mut histories: Vec<Vec<Stage>>, names: &[String]) -> Result<Vec<Stage>, Failure> {
+    fn choose(&self, name: &str, mut histories: Vec<Vec<Stage>>, names: &[String]) -> Result<Vec<Stage>, Failure> {
         histories.sort_by_cached_key(|stages| offsets(&stages[0].func).min());
-        let (name, count) = (&self.func, histories.len());
+        let count = histories.len();
         let problem = match (self.nth, count) {
             (None, 1) => return Ok(histories.remove(0)),
             (Some(nth), _) if (1..=count).contains(&nth) => return Ok(histories.swap_remove(nth - 1)),

@@ -16,6 +16,13 @@ use super::source::Source;
 /// A graph of more blocks starts folded.
 const MAX_OPEN_BLOCKS: usize = 16;
 
+pub const SCRIPT: &str = include_str!("page.js");
+
+/// All that comes before the columns.
+pub fn write_head(out: &mut Formatter<'_>, name: &str) -> fmt::Result {
+    write!(out, include_str!("head.html"), name = encode_text(name), style = include_str!("page.css"))
+}
+
 pub struct Page<'a> {
     pub source: &'a Source,
     pub stages: &'a [Stage],
@@ -27,12 +34,7 @@ pub struct Page<'a> {
 
 impl Display for Page<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        write!(
-            out,
-            include_str!("head.html"),
-            name = encode_text(&self.stages[0].func.name),
-            style = include_str!("page.css")
-        )?;
+        write_head(out, &self.stages[0].func.name)?;
         writeln!(out, r#"<section><h2>source</h2><div class="scroll">"#)?;
         for (index, line) in self.source.lines.iter().enumerate() {
             writeln!(out, r#"<div class="line source" data-source="{index}">{}</div>"#, encode_text(line))?;
@@ -47,7 +49,7 @@ impl Display for Page<'_> {
             }
         }
         self.write_assembly(out)?;
-        writeln!(out, "</main><script>{}</script></body></html>", include_str!("page.js"))
+        writeln!(out, "</main><script>{SCRIPT}</script></body></html>")
     }
 }
 
