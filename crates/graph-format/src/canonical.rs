@@ -100,14 +100,20 @@ fn lift_references(module: &mut Module, region: &mut Region, targets: &[Value], 
         }
         let writer = match op.short_kind() {
             kind @ ("Assign" | "AssignAdd" | "AssignSub") => Some(format!("tf.{kind}VariableOp")),
-            kind if kind.starts_with("Scatter") && is_ref(module, op.operands.first()) => {
+            kind if ["Scatter", "StridedSliceAssign", "Apply"].iter().any(|it| kind.starts_with(it))
+                && is_ref(module, op.operands.first()) =>
+            {
                 Some(format!("tf.Resource{kind}"))
             }
             _ => None,
         };
+        if op.kind == "tf.IsVariableInitialized" {
+            (op.kind, op.attrs) = ("tf.VarIsInitializedOp".into(), Default::default());
+        }
+        let takes_handle = writer.is_some() || op.kind == "tf.VarIsInitializedOp";
         let passes = op.kind == WHILE || op.kind == "tf.RefIdentity";
         for (index, operand) in op.operands.iter_mut().enumerate() {
-            let keeps = (writer.is_some() && index == 0) || (passes && is_ref(module, op.results.get(index)));
+            let keeps = (takes_handle && index == 0) || (passes && is_ref(module, op.results.get(index)));
             read(module, &mut ops, operand, keeps);
         }
         if let Some(kind) = writer {

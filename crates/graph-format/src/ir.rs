@@ -222,6 +222,12 @@ impl Module {
     }
 }
 
+impl Function {
+    pub fn is_public(&self) -> bool {
+        self.attrs.get("sym_visibility") != Some(&Attr::text("private"))
+    }
+}
+
 impl Region {
     pub fn each_op<'a>(&'a self, visit: &mut impl FnMut(&'a Op)) {
         for op in &self.ops {
@@ -323,6 +329,11 @@ impl Op {
 
     pub fn text<'a>(&'a self, name: &str, default: impl Into<Option<&'a str>>) -> Result<&'a str> {
         self.attr(name, default.into(), Attr::as_text)
+    }
+
+    /// A text that need not be UTF-8, and is empty if the attribute is missing.
+    pub fn bytes(&self, name: &str) -> Result<&[u8]> {
+        self.attr(name, Some(&[][..]), |attr| if let Attr::Text(bytes) = attr { Some(&bytes[..]) } else { None })
     }
 
     pub fn list(&self, name: &str) -> Result<&[Attr]> {

@@ -19,6 +19,7 @@ mod signatures;
 pub use array::{Array, DType};
 pub use error::{Error, Result};
 pub use flatten::Loops;
+pub use graphdef::axes::{ConvolutionAxes, DotAxes};
 pub use mlir::{LITERAL, parse as parse_mlir};
 pub use model::{Model, Selection, is_model, some_of};
 pub use npz::{read_npz, write_npz};

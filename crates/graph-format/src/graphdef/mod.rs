@@ -1,6 +1,7 @@
 //! TensorFlow's protobuf formats.
 
 mod attributes;
+pub(crate) mod axes;
 mod checkpoint;
 mod import;
 pub(crate) mod saved_model;

@@ -2,30 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::arith;
 use crate::canonical::with_regions;
 use crate::ir::{Attr, CALL, CASE, IF, Module, Op, Region, Type, Value, WHILE};
 use crate::raise::{Node, raise};
 use crate::{Array, DType, Result, ensure, error};
 
 const MAX_REPLICAS: i64 = 1024;
-
-/// Each row is TensorFlow's op, and the ops that mean the same.
-const EQUALS: &str = "AddV2 arith.addi arith.addf; Sub arith.subi arith.subf; Mul arith.muli arith.mulf; \
-    RealDiv arith.divf; TruncateDiv arith.divsi; FloorDiv arith.floordivsi; TruncateMod arith.remsi arith.remf; \
-    Neg arith.negf; Maximum arith.maxsi arith.maximumf; Minimum arith.minsi arith.minimumf; SelectV2 arith.select; \
-    BitwiseAnd arith.andi; BitwiseOr arith.ori; BitwiseXor arith.xori; LeftShift arith.shli; RightShift arith.shrsi; \
-    Cast arith.index_cast arith.sitofp arith.fptosi arith.extf arith.truncf; Bitcast arith.bitcast; Assert cf.assert; \
-    Identity tensor.cast; Const tfl.pseudo_const tfl.pseudo_qconst arith.constant";
-
-/// The predicates of `arith.cmpi` and `arith.cmpf`, by their names and numbers.
-const COMPARISONS: [(&str, [&str; 2], [i64; 2]); 6] = [
-    ("tf.Equal", ["eq", "oeq"], [0, 1]),
-    ("tf.NotEqual", ["ne", "une"], [1, 13]),
-    ("tf.Less", ["slt", "olt"], [2, 4]),
-    ("tf.LessEqual", ["sle", "ole"], [3, 5]),
-    ("tf.Greater", ["sgt", "ogt"], [4, 2]),
-    ("tf.GreaterEqual", ["sge", "oge"], [5, 3]),
-];
 
 pub(super) fn normalize(module: &mut Module, op: Op, ops: &mut Vec<Op>) -> Result<()> {
     let culprit = Op::new(&op.kind, Vec::new(), Vec::new()).instead_of(&op);
@@ -34,8 +17,6 @@ pub(super) fn normalize(module: &mut Module, op: Op, ops: &mut Vec<Op>) -> Resul
 
 fn rewrite(module: &mut Module, mut op: Op, ops: &mut Vec<Op>) -> Result<()> {
     let (operands, results, regions) = (op.operands.clone(), op.results.clone(), std::mem::take(&mut op.regions));
-    let dtype_of = |values: &[Value]| values.first().and_then(|&value| module.ty(value).dtype);
-    let (from, to) = (dtype_of(&operands), dtype_of(&results));
     let plain = |kind: &str| Op::new(kind, operands.clone(), results.clone());
     let new = match (&*op.kind, regions.len()) {
         ("func.call", _) => plain(CALL).with("f", Attr::Function(op.function("callee")?.into())),
@@ -44,6 +25,8 @@ fn rewrite(module: &mut Module, mut op: Op, ops: &mut Vec<Op>) -> Result<()> {
         }
         ("scf.if" | "tfl.if" | IF, 2) => plain(IF).with_regions(regions),
         ("tfl.while" | WHILE, 2) => plain(WHILE).with_regions(regions),
+        ("quant.qcast" | "quantfork.qcast", _) => plain("tfl.quantize"),
+        ("quant.dcast" | "quantfork.dcast", _) => plain("tfl.dequantize"),
         ("scf.while", 2) => general_loop(module, ops, &op, regions)?,
         ("scf.for", 1) => counted_loop(module, &op, regions)?,
         ("scf.index_switch", 1..) if !operands.is_empty() => {
@@ -69,31 +52,20 @@ fn rewrite(module: &mut Module, mut op: Op, ops: &mut Vec<Op>) -> Result<()> {
             let packed = module.push(ops, "tf.Pack", &operands, module.ty(results[0]).unshaped());
             Op::new("tf.Reshape", vec![packed, shape], results)
         }
-        ("arith.cmpi" | "arith.cmpf", _) => {
-            let (column, predicate) = (usize::from(op.kind == "arith.cmpf"), op.attrs.get("predicate"));
-            let names = |row: &&(_, [&str; 2], [i64; 2])| [Attr::text(row.1[column]), Attr::Int(row.2[column])];
-            let row = COMPARISONS.iter().find(|row| predicate.is_some_and(|it| names(row).contains(it)));
-            plain(row.ok_or_else(|| error!("its predicate is not supported"))?.0)
+        ("tensor.insert", _) if operands.len() > 2 => {
+            let indices = module.push(ops, "tf.Pack", &operands[2..], Type::of(DType::I64));
+            let zero = module.constant(ops, Array::scalar(DType::I32, 0));
+            let [indices, new] = [indices, operands[0]]
+                .map(|it| module.push(ops, "tf.ExpandDims", &[it, zero], module.ty(it).unshaped()));
+            Op::new("tf.TensorScatterUpdate", vec![operands[1], indices, new], results)
         }
-        ("arith.andi", _) if to == Some(DType::Bool) => plain("tf.LogicalAnd"),
-        ("arith.ori", _) if to == Some(DType::Bool) => plain("tf.LogicalOr"),
-        ("arith.xori", _) if to == Some(DType::Bool) => plain("tf.NotEqual"),
-        ("arith.extui" | "arith.uitofp", _) if from == Some(DType::Bool) => plain("tf.Cast"),
-        ("arith.extsi" | "arith.trunci", _) if ![from, to].contains(&Some(DType::Bool)) => plain("tf.Cast"),
         (kind, _) => {
-            let mut rows = EQUALS.split("; ").filter_map(|row| row.split_once(' '));
-            let Some((equal, _)) = rows.find(|row| !kind.starts_with("tf.") && row.1.split(' ').any(|it| it == kind))
-            else {
+            let is_other = !kind.starts_with("tf.") && regions.is_empty();
+            let Some(equal) = is_other.then(|| arith::equal(module, ops, &op)).transpose()?.flatten() else {
                 ops.push(with_regions(module, op.with_regions(regions))?);
                 return Ok(());
             };
-            let value = op.attrs.get("value").map(|value| match (value, to) {
-                (&Attr::Int(number), Some(dtype)) => Attr::Array(Array::scalar(dtype, number)),
-                (&Attr::Float(number), Some(dtype)) => Attr::Array(Array::scalar(dtype, dtype.encode(number))),
-                (&Attr::Bool(flag), _) => Attr::Array(Array::scalar(DType::Bool, flag.into())),
-                _ => value.clone(),
-            });
-            Op { attrs: value.into_iter().map(|it| ("value".into(), it)).collect(), ..plain(&format!("tf.{equal}")) }
+            equal
         }
     };
     ops.push(new.instead_of(&op));

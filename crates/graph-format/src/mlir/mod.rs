@@ -1,5 +1,6 @@
 //! MLIR text.
 
+mod arith;
 mod attributes;
 mod blocks;
 mod custom;
@@ -63,8 +64,7 @@ fn entry_of(module: &Module, name: Option<&str>) -> Option<(Function, bool)> {
     let exported = Attr::text(name.unwrap_or("serving_default"));
     let exports = |it: &&Function| matches!(it.attrs.get("tf_saved_model.exported_names"), Some(Attr::List(names)) if names.contains(&exported));
     let named = module.functions.get(name.unwrap_or("main")).or(module.functions.values().find(exports));
-    let is_public = |it: &&Function| it.attrs.get("sym_visibility") != Some(&Attr::text("private"));
-    match (named, &module.functions.values().filter(is_public).collect::<Vec<_>>()[..]) {
+    match (named, &module.functions.values().filter(|it| it.is_public()).collect::<Vec<_>>()[..]) {
         (Some(function), _) => Some((function.clone(), true)),
         (None, &[only]) if name.is_none() => Some((only.clone(), false)),
         _ => None,

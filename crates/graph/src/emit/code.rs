@@ -113,6 +113,15 @@ impl<'a> Code<'a> {
         self.b.address_of(id)
     }
 
+    /// The mask of the lanes from one on.
+    pub fn lanes_from(&mut self, first: Value) -> Value {
+        let halves = Array::new(DType::U8, [128], [[0; 64], [0xff; 64]].concat()).expect("the bytes fit the shape");
+        let (table, size) = (self.data(&halves), self.b.i64(self.shape.lane_bytes));
+        let before = self.b.mul(first, size);
+        let start = self.b.sub(table, before);
+        self.b.load_constant(self.vector_type(), start, 64)
+    }
+
     pub fn value(&mut self, expr: Expr, is_vector: bool) -> Value {
         if let Some(&known) = self.built.get(&(expr, is_vector.then_some((self.shape, self.is_uniform)))) {
             return known;
@@ -147,7 +156,7 @@ impl<'a> Code<'a> {
 
     fn new_scalar(&mut self, expr: Expr) -> Value {
         let (ty, to) = (expr.ty(), scalar_type(expr.ty()));
-        if self.machine.has_fma && ty.is_float() && expr.facts().has_series && fills_lanes(expr, ty.bytes()) {
+        if self.machine.has_fma && ty.is_float() && expr.facts().is_elementary && fills_lanes(expr, ty.bytes()) {
             return self.through_vectors(expr);
         }
         match expr.node() {
@@ -222,7 +231,11 @@ impl<'a> Code<'a> {
     /// Whether its vector comes from those of its parts, and not from its scalar.
     fn is_lanewise(&self, expr: Expr) -> bool {
         match self.is_uniform {
-            true => fills_lanes(expr, self.shape.lane_bytes) && !self.built.contains_key(&(expr, None)),
+            true => {
+                (expr.facts().is_elementary || !expr.ty().is_float())
+                    && fills_lanes(expr, self.shape.lane_bytes)
+                    && !self.built.contains_key(&(expr, None))
+            }
             false => expr.uses_axis(LANE),
         }
     }

@@ -7,6 +7,7 @@ use super::code::{Code, scalar_type};
 use super::plan::{Scheme, VectorShape};
 use crate::program::Kernel;
 use crate::scalar::{Expr, LANE, Node, ROW, Ty, int};
+use crate::schedule::by_offsets;
 use crate::tensor::{Combiner, Reduction, Tensor};
 
 /// The vectors that a reduction along its own axis keeps apart, to hide the latency of combining.
@@ -33,20 +34,18 @@ pub(super) fn signature() -> Signature {
 
 /// Replaces reads by loads, and each symbol and each tensor's address by an argument. `sources` gets what those stand for.
 pub(super) fn with_arguments(expr: Expr, sources: &mut Vec<Expr>) -> Expr {
-    expr.rewrite(&mut |expr, node| match *node {
-        Node::ReadFlat(tensor, offset) => Some(Expr::intern(
-            Node::Load(tensor.storage(), with_arguments(address(tensor, offset), sources)),
-            expr.ty(),
-        )),
-        Node::Read(tensor, ref index) => {
-            Some(with_arguments(tensor.at_flat(crate::scalar::flat(&tensor.shape(), index)), sources))
+    let loads = by_offsets(expr).rebuild(&|expr| expr.facts().reads, &mut |expr| match expr.node() {
+        Node::ReadFlat(tensor, offset) => {
+            Expr::intern(Node::Load(tensor.storage(), address(tensor, offset)), expr.ty())
         }
-        Node::Symbol(_) | Node::Address(_) => {
+        _ => expr,
+    });
+    loads.rewrite(&mut |expr, node| {
+        matches!(node, Node::Symbol(_) | Node::Address(_)).then(|| {
             let index = sources.iter().position(|&it| it == expr).unwrap_or(sources.len());
             sources.extend((index == sources.len()).then_some(expr));
-            Some(argument(index, expr))
-        }
-        _ => None,
+            argument(index, expr)
+        })
     })
 }
 
@@ -146,23 +145,32 @@ impl Nest {
         let chains = if extent.range().1 >= CHAINS * lanes { CHAINS } else { 1 };
         let body = |chain: i64| reduction.body.with_axis(axis, Expr::axis(axis) + Expr::axis(LANE) + chain * lanes);
         let bodies: Vec<Expr> = (0..chains).map(body).collect();
-        let (vectors, rest, bounds) =
-            (start(code, reduction, bodies.len(), true), start(code, reduction, 1, false), whole(code, outer));
+        let (vectors, bounds) = (start(code, reduction, bodies.len(), true), whole(code, outer));
         loops(code, self.extents.len(), &bounds, &mut |code| {
             let (mut next, mut left) = (code.b.i64(0), extent.as_int());
-            for (step, totals, bodies) in [
-                (chains * lanes, &vectors[..], &bodies[..]),
-                (lanes, &vectors[..1], &bodies[..1]),
-                (1, &rest, &[reduction.body]),
-            ] {
-                if left.is_none_or(|left| left >= step) {
-                    let end = code.scalar(extent - (step - 1));
-                    next = code.count(next, end, step, |code, counter| {
+            for count in [chains, 1].into_iter().skip(usize::from(chains == 1)) {
+                if left.is_none_or(|left| left >= count * lanes) {
+                    let end = code.scalar(extent - (count * lanes - 1));
+                    next = code.count(next, end, count * lanes, |code, counter| {
                         code.bind(Expr::axis(axis), false, counter);
-                        accumulate(code, combiner, totals, bodies, step > 1);
+                        accumulate(code, combiner, &vectors[..count as usize], &bodies[..count as usize], true);
                     });
                 }
-                left = left.map(|left| left % step);
+                left = left.map(|left| left % (count * lanes));
+            }
+            if left != Some(0) {
+                let [end, last] = [extent, extent - lanes].map(|it| code.scalar(it));
+                let is_unfinished = code.b.lt_s(next, end);
+                code.when(is_unfinished, |code| {
+                    // The last vector overlaps the one before, whose lanes it must not count again.
+                    let (is_new, repeated) = (Expr::accumulator(1, Ty::Bool), code.b.sub(next, last));
+                    let mask = code.lanes_from(repeated);
+                    code.bind(is_new, true, mask);
+                    code.bind(Expr::axis(axis), false, last);
+                    let is_idempotent = matches!(combiner, Combiner::Max | Combiner::Min);
+                    let body = if is_idempotent { bodies[0] } else { is_new.select(bodies[0], combiner.identity(ty)) };
+                    accumulate(code, combiner, &vectors[vectors.len() - 1..], &[body], true);
+                });
             }
         });
         let vectors: Vec<Value> = vectors.into_iter().map(|total| code.b.get(total)).collect();
@@ -181,7 +189,6 @@ impl Nest {
         let mut scalars: Vec<Value> =
             (0..16 / ty.bytes()).map(|index| code.b.vextract(Code::lane(ty), index as u8, vector)).collect();
         scalars.iter_mut().filter(|_| ty == Ty::Bool).for_each(|mask| *mask = code.b.and(*mask, one));
-        scalars.extend((!extent.remainder(int(lanes)).is(0)).then(|| code.b.get(rest[0])));
         combine_all(code, combiner, ty, scalars, false)
     }
 }

@@ -66,10 +66,12 @@ impl Machine {
         }
     }
 
-    /// The widest vector that an extent can fill.
-    fn shape(self, lane_bytes: i64, fits: impl Fn(i64) -> bool) -> Option<VectorShape> {
+    /// The widest vector that an extent may fill, and then the narrowest, for when it turns out to be short.
+    fn shapes(self, lane_bytes: i64, fits: impl Fn(i64) -> bool) -> Vec<VectorShape> {
         let sizes = [64, 32, 16].into_iter().filter(|&bytes| bytes <= self.vector_bytes);
-        sizes.map(|bytes| VectorShape { lanes: bytes / lane_bytes, lane_bytes }).find(|shape| fits(shape.lanes))
+        let mut shapes =
+            sizes.map(|bytes| VectorShape { lanes: bytes / lane_bytes, lane_bytes }).filter(|it| fits(it.lanes));
+        shapes.next().into_iter().chain(shapes.next_back()).collect()
     }
 
     fn registers(self, shape: VectorShape) -> i64 {
@@ -81,7 +83,9 @@ pub(super) fn versions(kernel: &Kernel, machine: Machine) -> Vec<Version> {
     let kernel = collapsed(kernel.clone());
     let mut versions = Tiler::new(&kernel, machine).map_or(Vec::new(), |tiler| tiler.versions());
     let plain = |condition, scheme| Version { condition, packing: Vec::new(), kernel: kernel.clone(), scheme };
-    versions.extend(along(&kernel, machine).map(|(condition, shape)| plain(condition, Scheme::Along(shape))));
+    versions.extend(
+        along(&kernel, machine).into_iter().flatten().map(|(condition, shape)| plain(condition, Scheme::Along(shape))),
+    );
     versions.push(plain(truth(true), Scheme::Scalar));
     versions.retain(|version| !version.condition.is(0));
     versions.truncate(versions.iter().position(|version| version.condition.is(1)).map_or(0, |last| last + 1));
@@ -109,14 +113,13 @@ fn collapsed(mut kernel: Kernel) -> Kernel {
     kernel
 }
 
-fn along(kernel: &Kernel, machine: Machine) -> Option<(Expr, VectorShape)> {
+fn along(kernel: &Kernel, machine: Machine) -> Option<Vec<(Expr, VectorShape)>> {
     let reduction = kernel.reduction.as_ref()?;
-    let (&extent, step) = (
-        reduction.extents.last()?,
-        reduction.combiner.combine(Expr::accumulator(0, reduction.body.ty()), reduction.body),
-    );
-    let lanes = Lanes::along(kernel.extents.len() + reduction.extents.len() - 1).with(step)?;
-    Some((lanes.condition, machine.shape(lanes.bytes?, |lanes| lanes <= extent.range().1)?))
+    let (&extent, total) = (reduction.extents.last()?, Expr::accumulator(0, reduction.body.ty()));
+    let axis = kernel.extents.len() + reduction.extents.len() - 1;
+    let lanes = Lanes::along(axis).with(reduction.combiner.combine(total, reduction.body))?;
+    let shapes = machine.shapes(lanes.bytes?, |lanes| lanes <= extent.range().1);
+    Some(shapes.into_iter().map(|shape| (lanes.condition & extent.not_below(shape.lanes), shape)).collect())
 }
 
 struct Tiler<'a> {
@@ -212,7 +215,8 @@ impl<'a> Tiler<'a> {
         let (width, mut versions) = (self.kernel.extents[self.column], Vec::new());
         let divides = |lanes: i64| width.remainder(int(lanes)).equals(0) | truth(!self.accumulates);
         let fits = |lanes| lanes <= width.range().1 && !divides(lanes).is(0);
-        let Some(shape) = self.lanes.bytes.and_then(|bytes| self.machine.shape(bytes, fits)) else { return versions };
+        let shapes = self.lanes.bytes.map_or(Vec::new(), |bytes| self.machine.shapes(bytes, fits));
+        let Some(&shape) = shapes.first() else { return versions };
         let registers = self.machine.registers(shape);
         let most = match &self.kernel.reduction {
             Some(_) if self.row.is_some() && registers <= 16 => 2,
@@ -225,7 +229,8 @@ impl<'a> Tiler<'a> {
             None if most == 1 => vec![1],
             None => vec![most as i64, 1],
         };
-        for (index, count) in counts.into_iter().enumerate() {
+        let narrow = shapes.get(1).filter(|_| !width.is_const()).map(|&shape| (shape, 1));
+        for (index, (shape, count)) in counts.into_iter().map(|count| (shape, count)).chain(narrow).enumerate() {
             let span = width.as_int().unwrap_or(i64::MAX).min(count * shape.lanes);
             let condition = self.lanes.condition & width.not_below(span) & divides(shape.lanes);
             let offsets: Vec<i64> = (0..count).map(|vector| (vector * shape.lanes).min(span - shape.lanes)).collect();

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aloop_graph_format::ir::{CASE, Op, Region};
-use aloop_graph_format::{Result, bail, ensure};
+use aloop_graph_format::{DType, Result, bail, ensure};
 
 use super::trace::Trace;
 use super::value::{Boundary, Form, Value};
 use super::{Frame, Lowerer};
 use crate::program::{Block, Item, Statement};
 use crate::scalar::{Expr, Ty, truth};
+
+const PATIENT_ROUNDS: usize = 8;
 
 /// A traced region. One that ends in a failed check has no values.
 struct Path {
@@ -19,7 +21,7 @@ struct Path {
 
 /// Values, or their forms: those of a region, and the states.
 #[derive(Clone, PartialEq)]
-struct Snapshot<T = Value> {
+pub(super) struct Snapshot<T = Value> {
     values: Vec<T>,
     states: BTreeMap<String, T>,
 }
@@ -126,59 +128,90 @@ impl Lowerer<'_> {
         Ok(forms.assemble(&results, &mut self.trace))
     }
 
-    /// Assumes that nothing changes, traces a trip, and widens what did change, until a trip fits what was assumed.
-    pub(super) fn repetition(&mut self, op: &Op, arguments: Vec<Value>, frame: &mut Frame) -> Result<Vec<Value>> {
+    pub(super) fn repetition(&mut self, op: &Op, mut arguments: Vec<Value>, frame: &mut Frame) -> Result<Vec<Value>> {
         let [test, body] = &op.regions[..] else { bail!("it has {} regions", op.regions.len()) };
-        let (boundary, start) = (Boundary::here(), Snapshot { values: arguments, states: self.trace.states.clone() });
-        let mut forms = Snapshot::dead(start.values.len()).join(Some(&start), boundary)?;
-        // An inner loop is traced again for each round of the outer ones, and need not find this out each time.
-        for &index in self.varying.get(&std::ptr::from_ref(op)).into_iter().flatten() {
-            if let Form::Same(Value::Tensor(tensor)) = forms.values[index] {
-                forms.values[index] = Form::varying(tensor);
-            }
+        if let Some(results) = self.widen(op, Some(test), body, arguments.clone(), frame)? {
+            return Ok(results);
         }
+        // The condition changes a state, so it runs before the loop and after each trip, and the loop carries its result.
+        arguments.push(self.flag(test, arguments.clone(), frame)?);
+        Ok(self.widen(op, None, body, arguments, frame)?.expect("reading a flag changes no state"))
+    }
+
+    fn flag(&mut self, test: &Region, values: Vec<Value>, frame: &mut Frame) -> Result<Value> {
+        let values = self.region(test, values, frame)?;
+        let goes_on = self.condition(&values)?;
+        Ok(Value::Tensor(self.trace.scalar(DType::Bool, goes_on)))
+    }
+
+    /// Assumes that nothing changes, traces a trip, and widens what did change, until a trip fits what was assumed.
+    /// Without `test`, the last value is the condition. It gives nothing if `test` changes a state.
+    fn widen(
+        &mut self,
+        op: &Op,
+        test: Option<&Region>,
+        body: &Region,
+        values: Vec<Value>,
+        frame: &mut Frame,
+    ) -> Result<Option<Vec<Value>>> {
+        let (boundary, start) = (Boundary::here(), Snapshot { values, states: self.trace.states.clone() });
+        let mut forms = Snapshot::dead(start.values.len()).join(Some(&start), boundary)?;
+        // An inner loop is traced again for each round of the outer ones, and need not find all this out each time.
+        let place = (std::ptr::from_ref(op), frame.path.clone());
+        if let Some(known) = self.loops.get(&place) {
+            let states = forms.states.iter_mut().filter_map(|(key, form)| Some((form, known.states.get(key)?)));
+            forms.values.iter_mut().zip(&known.values).chain(states).for_each(|(form, known)| form.loosen_like(known));
+        }
+        let mut rounds = 0;
         loop {
             let carried = forms.declare();
-            let (test, goes_on) = self.test(test, &forms, &carried, frame)?;
-            let trip = match goes_on.is(0) {
+            let Some(header) = self.test(test, &forms, &carried, frame)? else { return Ok(None) };
+            let trip = match header.yields == [Item::Scalar(truth(false))] {
                 true => Path { statements: Vec::new(), outcome: None },
                 false => self.path(|this| {
-                    let values = forms.assemble(&carried, &mut this.trace);
-                    this.region(body, values, frame)
+                    let mut values = forms.assemble(&carried, &mut this.trace);
+                    values.pop_if(|_| test.is_none());
+                    let mut values = this.region(body, values, frame)?;
+                    values
+                        .extend(test.is_none().then(|| this.flag(&op.regions[0], values.clone(), frame)).transpose()?);
+                    Ok(values)
                 })?,
             };
             let widened = forms.clone().join(trip.outcome.as_ref(), boundary).map_err(|error| op.blame(error))?;
             if widened != forms {
-                forms = widened;
+                (forms, rounds) = (widened, rounds + 1);
+                // A change that passes from each value to the next would take a round for each.
+                if rounds == PATIENT_ROUNDS {
+                    forms.values.iter_mut().for_each(Form::let_data_vary);
+                }
                 continue;
             }
-            let varying = forms.values.iter().enumerate().filter(|it| matches!(it.1, Form::Tensor(..)));
-            self.varying.insert(op, varying.map(|it| it.0).collect());
+            self.loops.insert(place, forms.clone());
             let (first, body) = (forms.flatten(Some(&start), &mut self.trace)?, forms.block(trip, &mut self.trace)?);
-            self.trace.push(Statement::Loop { carried: carried.clone(), first, test, body });
-            return Ok(forms.assemble(&carried, &mut self.trace));
+            self.trace.push(Statement::Loop { carried: carried.clone(), first, test: header, body });
+            return Ok(Some(forms.assemble(&carried, &mut self.trace)));
         }
     }
 
     fn test(
         &mut self,
-        region: &Region,
+        region: Option<&Region>,
         forms: &Snapshot<Form>,
         carried: &[Item],
         frame: &mut Frame,
-    ) -> Result<(Block, Expr)> {
-        let mut goes_on = truth(false);
+    ) -> Result<Option<Block>> {
+        let (mut goes_on, mut is_pure) = (truth(false), true);
         let path = self.path(|this| {
-            let values = forms.assemble(carried, &mut this.trace);
+            let mut values = forms.assemble(carried, &mut this.trace);
             let states = this.trace.states.clone();
-            let values = this.region(region, values, frame)?;
-            ensure!(
-                states.iter().all(|(key, it)| this.trace.states.get(key) == Some(it)),
-                "a loop's condition changes a variable, which is not supported"
-            );
+            let values = match region {
+                Some(region) => this.region(region, values, frame)?,
+                None => values.pop().into_iter().collect(),
+            };
+            is_pure = states.iter().all(|(key, it)| this.trace.states.get(key) == Some(it));
             goes_on = this.condition(&values)?;
             Ok(Vec::new())
         })?;
-        Ok((Block { statements: path.statements, yields: vec![Item::Scalar(goes_on)] }, goes_on))
+        Ok(is_pure.then(|| Block { statements: path.statements, yields: vec![Item::Scalar(goes_on)] }))
     }
 }

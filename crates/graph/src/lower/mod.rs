@@ -15,8 +15,9 @@ use aloop_graph_format::ir::{Region, WHILE};
 use aloop_graph_format::{Array, DType, LITERAL, Model, Result, bail, ensure, error};
 use rustc_hash::FxHashMap;
 
+use self::control::Snapshot;
 use self::trace::{MAX_DIM, Trace, supported};
-use self::value::Value;
+use self::value::{Form, Value};
 use crate::ops::{self, Call};
 use crate::program::{Block, Item, Program, Statement};
 use crate::scalar::numbers::packed;
@@ -33,8 +34,8 @@ pub(crate) struct Lowerer<'a> {
     pub trace: Trace,
     /// The user's, and then aloop's own.
     compositions: &'a [&'a Module],
-    /// For each loop, which of its tensors changed when it was last traced.
-    varying: FxHashMap<*const Op, Vec<usize>>,
+    /// For each loop in each call, what it carried when it was last traced.
+    loops: FxHashMap<(*const Op, String), Snapshot<Form>>,
     traced: usize,
     depth: usize,
 }
@@ -54,8 +55,8 @@ pub(crate) fn lower(model: &Model, inputs: &[Port], user: &[Module]) -> Result<P
     // A variable is a constant unless the model turns out to change it.
     let mut changed = BTreeSet::new();
     loop {
-        let (trace, varying) = Default::default();
-        let mut lowerer = Lowerer { trace, compositions: &compositions, varying, traced: 0, depth: 0 };
+        let (trace, loops) = Default::default();
+        let mut lowerer = Lowerer { trace, compositions: &compositions, loops, traced: 0, depth: 0 };
         let known = changed.len();
         let program = lowerer.program(model, inputs, &initial, &mut changed)?;
         if changed.len() == known {
@@ -71,7 +72,11 @@ pub(crate) fn check_ops(model: &Model, user: &[Module]) -> Result<()> {
 /// Refuses all the unsupported ops at once, and gives the initial values of variables.
 fn survey(model: &Model, compositions: &[&Module]) -> Result<BTreeMap<String, Array>> {
     let (mut missing, mut initial) = (BTreeMap::<&str, Vec<&Op>>::new(), BTreeMap::new());
-    initial.insert(ops::RANDOM_STATE.into(), Array::scalar(DType::I64, 0));
+    let mut count = |op: &Op| initial.extend(ops::counter_key(op).map(|key| (key, Array::scalar(DType::I64, 0))));
+    for module in compositions.iter().copied().chain([&model.module]) {
+        module.functions.values().for_each(|function| function.body.each_op(&mut count));
+    }
+    model.entry.each_op(&mut count);
     for body in std::iter::once(&model.entry).chain(model.module.functions.values().map(|function| &function.body)) {
         body.each_op(&mut |op| {
             if !ops::is_supported(&op.kind) && composition(compositions, &op.kind).is_none() {
@@ -98,7 +103,9 @@ fn survey(model: &Model, compositions: &[&Module]) -> Result<BTreeMap<String, Ar
 
 fn composition<'a>(modules: &[&'a Module], kind: &str) -> Option<(&'a Module, &'a Function)> {
     let short = kind.strip_prefix("tf.").unwrap_or(kind);
-    modules.iter().find_map(|&module| Some((module, module.functions.get(kind).or(module.functions.get(short))?)))
+    modules.iter().find_map(|&module| {
+        Some((module, module.functions.get(kind).or(module.functions.get(short)).filter(|it| it.is_public())?))
+    })
 }
 
 impl Lowerer<'_> {
@@ -248,6 +255,9 @@ impl Lowerer<'_> {
                 None => operands.next().ok_or_else(|| error!("it has too few operands"))?,
                 Some(name) => match op.attrs.get(name).or(attr("aloop.default")) {
                     Some(&Attr::Float(number)) => Value::Literal(number),
+                    Some(&Attr::Int(number)) if module.ty(function.body.params[index]).dtype == Some(DType::I64) => {
+                        Value::Tensor(self.trace.scalar(DType::I64, int(number)))
+                    }
                     Some(&Attr::Int(number)) => Value::Literal(number as f64),
                     Some(&Attr::Bool(flag)) => {
                         Value::Tensor(self.trace.constant(&Array::scalar(DType::Bool, flag.into()))?)

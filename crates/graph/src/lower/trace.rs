@@ -28,6 +28,14 @@ pub(crate) fn small(dtype: DType) -> i64 {
     if dtype.is_float() { 4 } else { 16 }
 }
 
+/// Integers without a zero point. They have one scale, or one for each index of an axis.
+#[derive(Clone)]
+pub(crate) struct Codes {
+    pub tensor: Tensor,
+    pub scales: Vec<f64>,
+    pub axis: Option<usize>,
+}
+
 #[derive(Default)]
 pub(crate) struct Trace {
     /// The values of variables, arrays and stacks, by their handles.
@@ -37,6 +45,8 @@ pub(crate) struct Trace {
     pub subject: String,
     /// The last error was a check that can never hold. In a branch or a loop, that is an error only if it runs.
     pub has_failed_check: bool,
+    /// The tensors that are integer codes times scales.
+    pub dequantized: FxHashMap<Tensor, Codes>,
     statements: Vec<Statement>,
     /// For each open block, the names of its expressions and the conditions that it has checked.
     scopes: Vec<(FxHashMap<Expr, Expr>, FxHashSet<Expr>)>,
@@ -330,7 +340,7 @@ impl Piece {
 
 pub(crate) fn supported(dtype: DType) -> Result<DType> {
     ensure!(
-        (1..=8).contains(&dtype.bytes()) && !matches!(dtype, DType::U64 | DType::Complex64),
+        (1..=8).contains(&dtype.bytes()) && dtype != DType::Complex64,
         "elements of type {dtype} are not supported"
     );
     Ok(dtype)

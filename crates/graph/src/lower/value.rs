@@ -35,6 +35,8 @@ pub(crate) struct List {
     pub sizes: Vec<Option<Tensor>>,
     /// What was declared of the items' shape.
     pub declared: Option<Vec<Option<Expr>>>,
+    /// If the items are optionals or lists, it has their structure, with a list in place of each tensor.
+    pub parts: Box<Value>,
 }
 
 /// The values that a loop may carry or a conditional may give, in one of its places. `None` is a number that varies.
@@ -48,6 +50,7 @@ pub(crate) enum Form {
         rows: Box<Form>,
         sizes: Vec<Form>,
         declared: Option<Vec<Option<Expr>>>,
+        parts: Box<Form>,
     },
     Tuple(Vec<Form>),
 }
@@ -69,6 +72,12 @@ impl Boundary {
     }
 }
 
+impl List {
+    pub fn new(length: Expr, declared: Option<Vec<Option<Expr>>>) -> Self {
+        Self { length, rows: None, sizes: Vec::new(), declared, parts: Box::new(Value::Dead) }
+    }
+}
+
 impl Value {
     pub fn describe(&self) -> String {
         match self {
@@ -83,11 +92,11 @@ impl Value {
         }
     }
 
-    fn of(tensor: Option<Tensor>) -> Self {
+    pub fn of(tensor: Option<Tensor>) -> Self {
         tensor.map_or(Self::Dead, Self::Tensor)
     }
 
-    fn tensor(&self) -> Option<Tensor> {
+    pub fn tensor(&self) -> Option<Tensor> {
         if let Self::Tensor(tensor) = *self { Some(tensor) } else { None }
     }
 }
@@ -109,6 +118,35 @@ impl Form {
         Self::Tensor(tensor.dtype(), tensor.shape().into_iter().map(Some).collect())
     }
 
+    /// Lets vary what varies in another form.
+    pub fn loosen_like(&mut self, other: &Self) {
+        match (&mut *self, other) {
+            (&mut Self::Same(Value::Tensor(tensor)), Self::Tensor(..)) => {
+                *self = Self::varying(tensor);
+                self.loosen_like(other);
+            }
+            (Self::Tensor(_, dims), Self::Tensor(_, others)) => {
+                dims.iter_mut().zip(others).for_each(|(dim, other)| *dim = other.and(*dim))
+            }
+            (Self::List { length, rows, .. }, Self::List { length: other_length, rows: other_rows, .. }) => {
+                *length = other_length.and(*length);
+                if let (Self::Same(Value::Tensor(tensor)), Self::Tensor(..)) = (&**rows, &**other_rows) {
+                    **rows = Self::varying(*tensor);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Lets its elements vary, unless they may be sizes or axes, which some ops must know.
+    pub fn let_data_vary(&mut self) {
+        if let Self::Same(Value::Tensor(tensor)) = *self
+            && (tensor.ty().is_float() || !matches!(tensor.definition(), Definition::Elements(_)))
+        {
+            *self = Self::varying(tensor);
+        }
+    }
+
     pub fn of(value: &Value, boundary: Boundary) -> Self {
         let part = |tensor: Option<Tensor>| Self::of(&Value::of(tensor), boundary);
         match value {
@@ -120,6 +158,7 @@ impl Form {
                 rows: Box::new(part(list.rows)),
                 sizes: list.sizes.iter().map(|&it| part(it)).collect(),
                 declared: list.declared.as_ref().map(|dims| dims.iter().map(|dim| boundary.outer((*dim)?)).collect()),
+                parts: Box::new(Self::of(&list.parts, boundary)),
             },
             Value::Tuple(values) => Self::Tuple(values.iter().map(|it| Self::of(it, boundary)).collect()),
             _ => Self::Same(value.clone()),
@@ -149,7 +188,7 @@ impl Form {
                 );
                 Self::Tensor(dtype, dims.into_iter().zip(other.shape()).map(|(a, b)| common(a, Some(b))).collect())
             }
-            (Self::List { length, rows, mut sizes, declared }, Value::List(other)) => {
+            (Self::List { length, rows, mut sizes, declared, parts }, Value::List(other)) => {
                 sizes.resize(sizes.len().max(other.sizes.len()), Self::DEAD);
                 // A part that one side lacks is made for it, so that the part varies even if the other side's does not.
                 let part = |form: Self, tensor: Option<Tensor>| -> Result<Self> {
@@ -175,7 +214,13 @@ impl Form {
                 }
                 let declared = declared.zip(other.declared.clone()).filter(|(a, b)| a.len() == b.len());
                 let declared = declared.map(|(a, b)| a.into_iter().zip(b).map(|(a, b)| common(a, b)).collect());
-                Self::List { length: common(length, Some(other.length)), rows: Box::new(rows), sizes, declared }
+                Self::List {
+                    length: common(length, Some(other.length)),
+                    rows: Box::new(rows),
+                    sizes,
+                    declared,
+                    parts: Box::new(parts.join(&other.parts, boundary)?),
+                }
             }
             (Self::Tuple(forms), Value::Tuple(values)) if forms.len() == values.len() => Self::Tuple(
                 forms.into_iter().zip(values).map(|(form, it)| form.join(it, boundary)).collect::<Result<_>>()?,
@@ -201,8 +246,8 @@ impl Form {
                     None => items.push(Item::Tensor(tensor)),
                 }
             }
-            Self::List { length, rows, sizes, .. } => {
-                let empty = List { length: length.unwrap_or(int(0)), rows: None, sizes: Vec::new(), declared: None };
+            Self::List { length, rows, sizes, parts, .. } => {
+                let empty = List::new(length.unwrap_or(int(0)), None);
                 let list = if let Value::List(list) = value { list } else { &empty };
                 items.extend(length.is_none().then_some(Item::Scalar(list.length)));
                 let own = match (list.rows, &**rows) {
@@ -217,6 +262,7 @@ impl Form {
                     let table = known.map_or_else(|| trace.fill(DType::I64, &[capacity], size), Ok)?;
                     form.flatten(&Value::Tensor(table), trace, items)?;
                 }
+                parts.flatten(&list.parts, trace, items)?;
             }
             Self::Tuple(forms) => {
                 for (index, form) in forms.iter().enumerate() {
@@ -256,9 +302,9 @@ impl Form {
                     None => items.push(Item::Tensor(Tensor::new(*dtype, &shape, Definition::Given))),
                 }
             }
-            Self::List { length, rows, sizes, .. } => {
+            Self::List { length, rows, sizes, parts, .. } => {
                 number(*length);
-                std::iter::once(&**rows).chain(sizes).for_each(|form| form.declare(items));
+                std::iter::once(&**rows).chain(sizes).chain([&**parts]).for_each(|form| form.declare(items));
             }
             Self::Tuple(forms) => forms.iter().for_each(|form| form.declare(items)),
         }
@@ -280,11 +326,12 @@ impl Form {
                     None => unreachable!("it was declared"),
                 }
             }
-            Self::List { length, rows, sizes, declared } => Value::List(List {
+            Self::List { length, rows, sizes, declared, parts } => Value::List(List {
                 length: length.unwrap_or_else(scalar),
                 rows: rows.assemble(trace, items).tensor(),
                 sizes: sizes.iter().map(|form| form.assemble(trace, items).tensor()).collect(),
                 declared: declared.clone(),
+                parts: Box::new(parts.assemble(trace, items)),
             }),
             Self::Tuple(forms) => Value::Tuple(forms.iter().map(|form| form.assemble(trace, items)).collect()),
         }

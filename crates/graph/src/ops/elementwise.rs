@@ -30,6 +30,8 @@ pub(super) const RULES: Rules = &[
     ("Tan", Unary(Floats, math::tan)),
     ("Erf", Unary(Floats, math::erf)),
     ("Erfc", Unary(Floats, math::erfc)),
+    ("Erfinv", Unary(Floats, math::erfinv)),
+    ("Ndtri", Unary(Floats, math::ndtri)),
     ("Lgamma", Unary(Floats, math::lgamma)),
     ("Digamma", Unary(Floats, math::digamma)),
     ("IsFinite", Unary(Floats, Expr::is_finite)),
@@ -42,6 +44,7 @@ pub(super) const RULES: Rules = &[
     ("Maximum", Binary(Numbers, Expr::maximum)),
     ("Minimum", Binary(Numbers, Expr::minimum)),
     ("Atan2", Binary(Floats, math::atan2)),
+    ("NextAfter", Binary(Floats, next_after)),
     ("Equal", Binary(Any, |x, y| if x.ty() == Ty::Bool { !(x ^ y) } else { x.equals(y) })),
     ("Less", Binary(Numbers, |x, y| x.below(y))),
     ("LessEqual", Binary(Numbers, |x, y| x.not_above(y))),
@@ -110,12 +113,24 @@ pub(super) fn apply(trace: &mut Trace, operands: &[Tensor], body: impl FnOnce(&[
 }
 
 pub(super) fn cast(trace: &mut Trace, x: Tensor, dtype: DType) -> Result<Tensor> {
+    let types = [x.dtype(), dtype];
+    ensure!(
+        !types.contains(&DType::U64) || !types.iter().any(|it| it.is_float()),
+        "arithmetic on uint64 is not supported"
+    );
     if x.dtype() == dtype { Ok(x) } else { trace.map(dtype, &x.shape(), |at| x.at(at).cast_to(dtype)) }
 }
 
 /// A scalar is true if it is not zero, and any other tensor if it is not empty.
 pub(crate) fn to_bool(trace: &mut Trace, x: Tensor) -> Expr {
     trace.settle(if x.rank() == 0 { x.at(&[]).cast(Ty::Bool) } else { x.count().above(0) })
+}
+
+fn next_after(x: Expr, towards: Expr) -> Expr {
+    let one = x.bits().ty().int(1);
+    let next = (x.bits() + (x.below(towards) ^ x.below(0.0)).select(one, -1)).bits();
+    let next = x.equals(0.0).select(one.bits().times_sign_of(towards), next);
+    (x.below(towards) | x.above(towards)).select(next, x.is_nan().select(x, towards))
 }
 
 fn truncated_quotient(x: Expr, y: Expr) -> Expr {
@@ -186,6 +201,9 @@ pub(super) fn add_all(trace: &mut Trace, terms: &[Value]) -> Result<Value> {
         Ok(match (total, term) {
             (Value::Dead, _) => term.clone(),
             (total, Value::Dead) => total,
+            (Value::Tensor(a), &Value::Tensor(b)) if [a, b].iter().all(|it| it.ty() == Ty::Bool && it.rank() == 0) => {
+                Value::Tensor(trace.scalar(DType::Bool, a.at(&[]) | b.at(&[])))
+            }
             (Value::Tensor(a), &Value::Tensor(b)) => {
                 let (dtype, shape) = (same_type(&[Numbers.admit(a)?, b])?, trace.same_shape(&a.shape(), &b.shape())?);
                 Value::Tensor(trace.map(dtype, &shape, |at| (a.at(at) + b.at(at)).fit(dtype))?)

@@ -15,12 +15,10 @@ pub(super) const RULES: Rules = &[
     ("GatherNd", One(|trace, call| gather_nd(trace, call.tensor(0)?, call.indices(1)?))),
     ("ScatterNd", One(scatter_new)),
     (
-        "TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax",
+        "TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax ScatterNdNonAliasingAdd",
         One(|trace, call| scatter_nd(trace, call.tensor(0)?, call.indices(1)?, call.tensor(2)?, call.name())),
     ),
-    ("UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin", One(unsorted_segments)),
-    ("SegmentSum SegmentProd SegmentMax SegmentMin SegmentMean", One(sorted_segments)),
-    ("Bincount DenseBincount", One(bincount)),
+    ("InplaceUpdate InplaceAdd InplaceSub", One(in_place)),
     ("InvertPermutation", One(invert_permutation)),
     ("Where", One(where_true)),
     ("DynamicPartition", Many(partition)),
@@ -29,14 +27,18 @@ pub(super) const RULES: Rules = &[
 
 type Combine = fn(Expr, Expr) -> Expr;
 
-const OUT_OF_RANGE: &str = "an index is out of range";
+pub(super) const OUT_OF_RANGE: &str = "an index is out of range";
 
 pub(super) fn index_at(indices: Tensor, at: &[Expr]) -> Expr {
     indices.at(at).cast(Ty::I64)
 }
 
 pub(super) fn check_indices(trace: &mut Trace, indices: Tensor, dim: Expr) -> Result<()> {
-    trace.check_all(&indices.shape(), |at| indices.at(at).indexes(dim.cast(indices.ty())), OUT_OF_RANGE)
+    trace.check_all(
+        &indices.shape(),
+        |at| indices.at(at).indexes(dim.at_most(indices.ty().range().1).cast(indices.ty())),
+        OUT_OF_RANGE,
+    )
 }
 
 /// One more than the greatest index.
@@ -98,17 +100,21 @@ pub(super) fn scatter(
     name: &str,
     place: impl Fn(&[Expr]) -> Vec<Expr>,
 ) -> Result<Tensor> {
-    let ways: [(&str, Combine); 7] = [
+    let ways: [(&str, Combine); 8] = [
         ("Add", |a, b| a + b),
         ("Sum", |a, b| a + b),
         ("Sub", |a, b| a - b),
         ("Mul", |a, b| a * b),
+        ("Div", |a, b| a / b),
         ("Prod", |a, b| a * b),
         ("Min", Expr::minimum),
         ("Max", Expr::maximum),
     ];
     let (dtype, way) = (same_type(&[base, new])?, ways.into_iter().find(|way| name.ends_with(way.0)));
     way.map(|_| Numbers.admit(base)).transpose()?;
+    if name.ends_with("Div") && !dtype.is_float() {
+        trace.check_all(&new.shape(), |at| !new.at(at).equals(0), "integer division by zero")?;
+    }
     let new = trace.detach(new);
     trace.pieces(dtype, &base.shape(), Some(base), |this| {
         let write = |at: &[Expr]| {
@@ -140,64 +146,17 @@ pub(super) fn scatter_nd(trace: &mut Trace, base: Tensor, indices: Tensor, new: 
     scatter(trace, base, new, outer.len(), name, |at| tuple(indices, at, depth))
 }
 
+fn in_place(trace: &mut Trace, call: &Call) -> Result<Tensor> {
+    let (base, indices) = (ranked(call.tensor(0)?, 1..)?, call.indices(1)?);
+    let wrapped = trace.map(DType::I64, &indices.shape(), |at| index_at(indices, at).modulo(base.dim(0)))?;
+    check_indices(trace, wrapped, base.dim(0))?;
+    scatter_rows(trace, base, wrapped, call.tensor(2)?, call.name())
+}
+
 fn scatter_new(trace: &mut Trace, call: &Call) -> Result<Tensor> {
     let (new, shape) = (call.tensor(1)?, call.shape(trace, 2)?);
     let zeros = trace.fill(new.dtype(), &shape, new.ty().int(0))?;
     scatter_nd(trace, zeros, call.indices(0)?, new, "Add")
-}
-
-/// Combines the rows of `x` that have the same id. Those whose id is not below `count` go to a spare row.
-fn segments(trace: &mut Trace, x: Tensor, ids: Tensor, count: Expr, name: &str) -> Result<Tensor> {
-    let (dtype, outer) = (ranked(x, ids.rank()..)?.dtype(), ids.rank());
-    trace.same_shape(&x.shape()[..outer], &ids.shape())?;
-    let (least, greatest) = match dtype {
-        DType::F64 => (x.ty().float(f64::MIN), x.ty().float(f64::MAX)),
-        _ if dtype.is_float() => (x.ty().float(f32::MIN.into()), x.ty().float(f32::MAX.into())),
-        _ => (x.ty().int(crate::scalar::numbers::limits(dtype).0), x.ty().int(crate::scalar::numbers::limits(dtype).1)),
-    };
-    let blanks = [("Max", least), ("Min", greatest), ("Prod", x.ty().int(1))];
-    let blank = blanks.into_iter().find(|it| name.ends_with(it.0)).map_or(x.ty().int(0), |it| it.1);
-    let base = trace.fill(dtype, &[&[count + 1], &x.shape()[outer..]].concat(), blank)?;
-    let all = scatter(trace, base, x, outer, name, |at| {
-        vec![index_at(ids, at).indexes(count).select(index_at(ids, at), count)]
-    })?;
-    slices::window(trace, all, &vec![int(0); all.rank()], &spliced(&all.shape(), 0, &[count]))
-}
-
-fn unsorted_segments(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (ids, count) = (call.indices(1)?, call.integer(trace, 2)?);
-    let count = trace.dimension(count)?;
-    trace.check_all(&ids.shape(), |at| index_at(ids, at).below(count), OUT_OF_RANGE)?;
-    segments(trace, call.tensor(0)?, ids, count, call.name())
-}
-
-fn sorted_segments(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (x, ids, is_mean) = (call.tensor(0)?, ranked(call.indices(1)?, 1..=1)?, call.name() == "SegmentMean");
-    let is_in_order = |at: &[Expr]| ids.at(at).not_below(ids.at(&[(at[0] - 1).at_least(0)]).at_least(0));
-    trace.check_all(&ids.shape(), is_in_order, "the segments' ids are negative or not sorted")?;
-    let (count, ones) = (span(trace, ids)?, trace.fill(DType::I32, &ids.shape(), Ty::I32.int(1))?);
-    let (totals, sizes) = (
-        segments(trace, x, ids, count, if is_mean { "Sum" } else { call.name() })?,
-        segments(trace, ones, ids, count, "Sum")?,
-    );
-    trace.map(x.dtype(), &totals.shape(), |at| {
-        let (total, size) = (totals.at(at), sizes.at(&at[..1]));
-        size.equals(0).select(
-            x.ty().int((call.name() == "SegmentProd").into()),
-            if is_mean { (total / size.cast(x.ty())).fit(x.dtype()) } else { total },
-        )
-    })
-}
-
-fn bincount(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (ids, count, weights) = (call.indices(0)?, call.integer(trace, 1)?, Numbers.admit(call.tensor(2)?)?);
-    ensure!(call.name() == "Bincount" || ids.rank() <= 1, "counting each row apart is not supported");
-    let (count, one) = (trace.dimension(count)?, weights.ty().int(1));
-    trace.check_all(&ids.shape(), |at| ids.at(at).not_below(0), "a value is negative")?;
-    let weights = if weights.count().is(0) { trace.fill(weights.dtype(), &ids.shape(), one)? } else { weights };
-    let counts = segments(trace, ranked(weights, ids.rank()..=ids.rank())?, ids, count, "Sum")?;
-    let is_binary = call.op.flag("binary_output", false)?;
-    trace.map(counts.dtype(), &[count], |at| if is_binary { counts.at(at).at_most(one) } else { counts.at(at) })
 }
 
 fn invert_permutation(trace: &mut Trace, call: &Call) -> Result<Tensor> {

@@ -24,7 +24,7 @@ pub(super) const RULES: Rules = &[
     ("Split SplitV", Many(split)),
     ("Pad PadV2", One(pad_op)),
     ("MirrorPad", One(mirror_pad)),
-    ("ReverseV2", One(reverse)),
+    ("Reverse ReverseV2", One(reverse)),
     ("ReverseSequence", One(reverse_sequence)),
     ("Roll", One(roll)),
     ("SpaceToBatchND SpaceToBatch", One(space_to_batch)),
@@ -267,8 +267,14 @@ fn mirror_pad(trace: &mut Trace, call: &Call) -> Result<Tensor> {
 
 fn reverse(trace: &mut Trace, call: &Call) -> Result<Tensor> {
     let x = call.tensor(0)?;
-    let axes = call.constants(trace, 1)?.into_iter().map(|it| axis(it, x.rank())).collect::<Result<Vec<_>>>()?;
-    let flipped = |(axis, &at): (usize, &Expr)| if axes.contains(&axis) { x.dim(axis) - 1 - at } else { at };
+    let flips = if call.name() == "Reverse" {
+        trace.elements(super::Class::Bools.admit(call.tensor(1)?)?)?
+    } else {
+        let axes = call.constants(trace, 1)?.into_iter().map(|it| axis(it, x.rank())).collect::<Result<Vec<_>>>()?;
+        (0..x.rank()).map(|axis| truth(axes.contains(&axis))).collect()
+    };
+    ensure!(flips.len() == x.rank(), "it needs a flag for each dimension");
+    let flipped = |(axis, &at): (usize, &Expr)| flips[axis].select(x.dim(axis) - 1 - at, at);
     trace.map(x.dtype(), &x.shape(), |at| x.at(&at.iter().enumerate().map(flipped).collect::<Vec<_>>()))
 }
 
@@ -292,8 +298,16 @@ fn roll(trace: &mut Trace, call: &Call) -> Result<Tensor> {
         let axis = axis(number, x.rank())?;
         totals[axis] = trace.settle((totals[axis] + shift).modulo(x.dim(axis)));
     }
-    let source = |(axis, &at): (usize, &Expr)| at - totals[axis] + at.below(totals[axis]).select(x.dim(axis), 0);
-    trace.map(x.dtype(), &x.shape(), |at| x.at(&at.iter().enumerate().map(source).collect::<Vec<_>>()))
+    totals.into_iter().enumerate().filter(|it| !it.1.is(0)).try_fold(x, |x, (axis, shift)| {
+        let shift = shift.at_least(0).at_most(x.dim(axis));
+        let kept = x.dim(axis) - shift;
+        let moved = |from: Expr, to: Expr, size: Expr| {
+            Piece::new(&spliced(&x.shape(), axis, &[size]), |at| {
+                (spliced(at, axis, &[at[axis] + to]), x.at(&spliced(at, axis, &[at[axis] + from])))
+            })
+        };
+        trace.pieces(x.dtype(), &x.shape(), None, |_| vec![moved(int(0), shift, kept), moved(kept, int(0), shift)])
+    })
 }
 
 /// The blocks, and the margins of every dimension.

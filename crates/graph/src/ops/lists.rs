@@ -5,7 +5,7 @@ use aloop_graph_format::{DType, Result, bail, ensure, error};
 use super::Rule::{Many, One};
 use super::gather::{self, index_at};
 use super::state::handle;
-use super::{Call, Rules, elementwise, layout, ranked, reduce, same_type, slices, spliced, values};
+use super::{Call, Rules, elementwise, layout, nested, ranked, reduce, same_type, slices, spliced, values};
 use crate::lower::trace::{MAX_ELEMENTS, Trace};
 use crate::lower::value::{List, Value};
 use crate::program::{Block, Item, Statement};
@@ -20,7 +20,7 @@ pub(super) const RULES: Rules = &[
         One(|trace, call| Ok(trace.scalar(DType::I32, operand(trace, call)?.length))),
     ),
     ("TensorListElementShape", One(element_shape)),
-    ("TensorListGetItem TensorArrayReadV3", One(get_op)),
+    ("TensorListGetItem TensorArrayReadV3", Many(get_op)),
     ("TensorListSetItem TensorArrayWriteV3 TensorListPushBack StackPushV2", Many(set_op)),
     ("TensorListPopBack StackPopV2", Many(pop)),
     ("TensorListResize", Many(resize)),
@@ -28,7 +28,7 @@ pub(super) const RULES: Rules = &[
     ("TensorListGather TensorArrayGatherV3", One(gather_op)),
     ("TensorListScatter TensorListScatterV2 TensorListScatterIntoExistingList TensorArrayScatterV3", Many(scatter)),
     ("TensorListConcat TensorListConcatV2 TensorArrayConcatV3", Many(concat)),
-    ("TensorArraySplitV3", Many(split)),
+    ("TensorListSplit TensorArraySplitV3", Many(split)),
     ("TensorArrayGradV3", Many(gradient)),
 ];
 
@@ -82,11 +82,7 @@ fn item_type(call: &Call, result: usize) -> Result<DType> {
 }
 
 impl List {
-    fn new(length: Expr, declared: Declared) -> Self {
-        Self { length, rows: None, sizes: Vec::new(), declared }
-    }
-
-    fn size(&self, axis: usize) -> Option<Tensor> {
+    pub(super) fn size(&self, axis: usize) -> Option<Tensor> {
         self.sizes.get(axis).copied().flatten()
     }
 
@@ -107,7 +103,7 @@ impl List {
         trace.fill(dtype, &[vec![self.length], dims.unwrap_or_default()].concat(), Ty::of(dtype).int(0))
     }
 
-    fn get(&self, trace: &mut Trace, index: Expr, dtype: DType, hint: Declared) -> Result<Tensor> {
+    pub(super) fn get(&self, trace: &mut Trace, index: Expr, dtype: DType, hint: Declared) -> Result<Tensor> {
         trace.check(index.indexes(self.length), "an index is out of range for the list")?;
         let rows = self.rows(trace, dtype, hint)?;
         let dim = |axis: usize| {
@@ -120,7 +116,14 @@ impl List {
     }
 
     /// Writes the rows of `items` at `indices`, which must be in range for the new `length`.
-    fn set(mut self, trace: &mut Trace, length: Expr, indices: Tensor, items: Tensor, how: &str) -> Result<Self> {
+    pub(super) fn set(
+        mut self,
+        trace: &mut Trace,
+        length: Expr,
+        indices: Tensor,
+        items: Tensor,
+        how: &str,
+    ) -> Result<Self> {
         let mut shape = items.shape()[indices.rank()..].to_vec();
         let declared = self.declared.clone().unwrap_or(vec![None; shape.len()]);
         shape = trace.same_shape(
@@ -225,26 +228,39 @@ fn element_shape(trace: &mut Trace, call: &Call) -> Result<Tensor> {
     })
 }
 
-fn get_op(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (index, hint) = (call.integer(trace, 1)?, declared(trace, call, 2)?);
-    operand(trace, call)?.get(trace, index, item_type(call, 0)?, hint)
+/// The item at an index, which is the op's result number `result`.
+fn item(trace: &mut Trace, call: &Call, list: &List, index: Expr, result: usize, hint: Declared) -> Result<Value> {
+    if list.rows.is_some() || *list.parts == Value::Dead {
+        return list.get(trace, index, item_type(call, result)?, hint).map(Value::Tensor);
+    }
+    trace.check(index.indexes(list.length), "an index is out of range for the list")?;
+    nested::get(trace, &list.parts, index)
+}
+
+fn get_op(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
+    let (list, index, hint) = (operand(trace, call)?, call.integer(trace, 1)?, declared(trace, call, 2)?);
+    Ok(vec![item(trace, call, &list, index, 0, hint)?])
 }
 
 fn set_op(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
     let (list, pushes) = (operand(trace, call)?, call.name().contains("Push"));
-    let (index, item) =
-        if pushes { (list.length, call.tensor(1)?) } else { (call.integer(trace, 1)?, call.tensor(2)?) };
+    let (index, item) = if pushes { (list.length, call.value(1)?) } else { (call.integer(trace, 1)?, call.value(2)?) };
     let grows = pushes || has_kind(call, GROWING) || call.op.flag("resize_if_index_out_of_bounds", false)?;
     let length = if grows { trace.dimension(list.length.at_least(index + 1))? } else { list.length };
     trace.check(index.indexes(length), "an index is out of range for the list")?;
     let index = trace.scalar(DType::I64, index);
-    let list = list.set(trace, length, index, item, if has_kind(call, GRADIENT) { "Add" } else { "Update" })?;
+    let list = match *item {
+        Value::Tensor(item) => {
+            list.set(trace, length, index, item, if has_kind(call, GRADIENT) { "Add" } else { "Update" })?
+        }
+        _ => List { length, parts: Box::new(nested::set(trace, &list.parts, length, index, item)?), ..list },
+    };
     changed(trace, call, list)
 }
 
 fn pop(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
     let (mut list, hint, is_stack) = (operand(trace, call)?, declared(trace, call, 1)?, call.name() == "StackPopV2");
-    let item = list.get(trace, list.length - 1, item_type(call, usize::from(!is_stack))?, hint)?;
+    let item = item(trace, call, &list, list.length - 1, usize::from(!is_stack), hint)?;
     list.length = (list.length - 1).at_least(0);
     // Spare rows are zeros, since a list can grow past them without setting them.
     if let Some(rows) = list.rows.filter(|_| !is_stack) {
@@ -252,7 +268,7 @@ fn pop(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
         list.rows = Some(gather::scatter_rows(trace, rows, index, zero, "Update")?);
     }
     let rest = changed(trace, call, list)?;
-    Ok(rest.into_iter().filter(|_| !is_stack).chain(values([item])).collect())
+    Ok(rest.into_iter().filter(|_| !is_stack).chain([item]).collect())
 }
 
 fn resized(trace: &mut Trace, list: List, length: Expr) -> Result<List> {
@@ -266,7 +282,7 @@ fn resized(trace: &mut Trace, list: List, length: Expr) -> Result<List> {
         length,
         rows: resize(list.rows)?,
         sizes: list.sizes.iter().map(|&it| resize(it)).collect::<Result<_>>()?,
-        declared: list.declared,
+        ..list
     })
 }
 
@@ -288,7 +304,7 @@ fn gather_op(trace: &mut Trace, call: &Call) -> Result<Tensor> {
     let (dtype, rows) = (item_type(call, 0)?, list.rows(trace, item_type(call, 0)?, hint)?);
     let mut chosen = |x: Tensor| gather::gather(trace, x, indices, 0, 0);
     let sizes = list.sizes.iter().map(|it| it.map(&mut chosen).transpose()).collect::<Result<_>>()?;
-    List { length: indices.dim(0), rows: Some(chosen(rows)?), sizes, declared: None }.stacked(trace, dtype, None, 0)
+    List { rows: Some(chosen(rows)?), sizes, ..List::new(indices.dim(0), None) }.stacked(trace, dtype, None, 0)
 }
 
 fn scatter(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
@@ -333,8 +349,12 @@ fn concat(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
 }
 
 fn split(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
-    let (list, x) = (operand(trace, call)?, ranked(call.tensor(1)?, 1..)?);
-    ensure!(list.rows.is_none(), "splitting into an array that has items is not supported");
+    let is_array = call.name().contains("Array");
+    let x = ranked(call.tensor(is_array.into())?, 1..)?;
+    ensure!(
+        !is_array || operand(trace, call)?.rows.is_none(),
+        "splitting into an array that has items is not supported"
+    );
     let lengths = elementwise::cast(trace, ranked(call.indices(2)?, 1..=1)?, DType::I64)?;
     gather::check_indices(trace, lengths, x.dim(0) + 1)?;
     let ((starts, total), longest) = (starts(trace, lengths)?, (gather::span(trace, lengths)? - 1).at_least(0));
@@ -342,7 +362,7 @@ fn split(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
     let padded = layout::enlarge(trace, x, &spliced(&x.shape(), 0, &[x.dim(0) + longest]))?;
     let shape = spliced(&x.shape(), 0, &[lengths.dim(0), longest]);
     let rows = trace.map(x.dtype(), &shape, |at| padded.at(&spliced(&at[1..], 0, &[starts.at(&at[..1]) + at[1]])))?;
-    changed(trace, call, List { length: shape[0], rows: Some(rows), sizes: vec![Some(lengths)], declared: None })
+    changed(trace, call, List { rows: Some(rows), sizes: vec![Some(lengths)], ..List::new(shape[0], None) })
 }
 
 /// The array that gathers the gradients of another's items.

@@ -7,7 +7,7 @@ use super::Class::{Floats, Integers};
 use super::quantize::centred;
 use super::{Call, elementwise, lite};
 use crate::lower::Lowerer;
-use crate::lower::trace::Trace;
+use crate::lower::trace::{Codes, Trace};
 use crate::lower::value::Value;
 use crate::scalar::numbers::limits;
 use crate::scalar::{Expr, Ty, int};
@@ -48,7 +48,34 @@ pub(super) fn dequantize(trace: &mut Trace, call: &Call, index: usize) -> Result
     let Some(how) = quantization(call, &call.op.operands, index) else { return call.value(index).cloned() };
     let x = codes(trace, call.tensor(index)?, how)?;
     let scale = by_channel(trace, x, how.axis, how.scales.iter().map(|&it| Ty::F32.float(it)).collect())?;
-    trace.map(DType::F32, &x.shape(), |at| x.at(at).cast(Ty::F32) * scale(at)).map(Value::Tensor)
+    let numbers = trace.map(DType::F32, &x.shape(), |at| x.at(at).cast(Ty::F32) * scale(at))?;
+    if call.tensor(index)?.dtype().bytes() == 1 {
+        let axis = how.axis.filter(|_| how.scales.len() > 1);
+        trace.dequantized.insert(numbers, Codes { tensor: x, scales: how.scales.clone(), axis });
+    }
+    Ok(Value::Tensor(numbers))
+}
+
+/// Multiplies in integers, if the op is a product of two tensors that were dequantized. A composite function that
+/// stands between casts has that form.
+pub(super) fn product_of_codes(lowerer: &mut Lowerer, call: &Call) -> Result<Option<Tensor>> {
+    let codes = |index| lowerer.trace.dequantized.get(&call.tensor(index).ok()?).cloned();
+    let Some((a, b)) = codes(0).zip(codes(1)).filter(|it| it.0.axis.is_none()) else { return Ok(None) };
+    let ends_in_outputs = match call.name() {
+        "Conv2D" | "Conv3D" => elementwise::channel_axis(call, 4)? != 1,
+        "MatMul" | "BatchMatMul" | "BatchMatMulV2" => {
+            !call.op.flag("transpose_b", false)? && !call.op.flag("adj_y", false)?
+        }
+        "DepthwiseConv2dNative" | "Einsum" => false,
+        _ => return Ok(None),
+    };
+    if b.axis.is_some_and(|axis| !ends_in_outputs || axis + 1 != b.tensor.rank()) {
+        return Ok(None);
+    }
+    let sums = call.apply(lowerer, call.name(), call.op.attrs.clone(), &[a.tensor, b.tensor])?;
+    let scales = b.scales.iter().map(|scale| Ty::F32.float(scale * a.scales[0])).collect();
+    let scale = by_channel(&mut lowerer.trace, sums, sums.rank().checked_sub(1), scales)?;
+    lowerer.trace.map(DType::F32, &sums.shape(), |at| sums.at(at).cast(Ty::F32) * scale(at)).map(Some)
 }
 
 pub(super) fn quantize(trace: &mut Trace, call: &Call, index: usize, result: Value) -> Result<Value> {

@@ -2,28 +2,36 @@
 //! ops, in `compositions.mlir`.
 
 mod elementwise;
+mod fused;
 mod gather;
+mod gradients;
 mod layout;
 mod lists;
 mod lite;
 mod lite_integer;
+mod nested;
 mod products;
 mod quantize;
+mod random;
+mod ranged;
 mod reduce;
+mod segments;
 mod shapes;
 mod slices;
 mod sort;
 mod state;
+mod uniform;
 mod windows;
 
 use std::sync::LazyLock;
 
-use aloop_graph_format::ir::{Attr, CALL, CASE, IF, Module, Op, WHILE};
-use aloop_graph_format::{DType, Result, bail, ensure, error, parse_mlir};
+use aloop_graph_format::ir::{Attr, Attrs, CALL, CASE, IF, Module, Op, WHILE};
+use aloop_graph_format::{DType, LITERAL, Result, bail, ensure, error, parse_mlir};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::elementwise::to_bool;
-pub(crate) use self::state::{RANDOM_STATE, variable_key};
+pub(crate) use self::random::counter_key;
+pub(crate) use self::state::variable_key;
 use crate::lower::Lowerer;
 use crate::lower::trace::{Trace, supported};
 use crate::lower::value::Value;
@@ -45,6 +53,8 @@ enum Rule {
     Binary(Class, fn(Expr, Expr) -> Expr),
     One(fn(&mut Trace, &Call) -> Result<Tensor>),
     Many(fn(&mut Trace, &Call) -> Result<Vec<Value>>),
+    /// It applies other ops.
+    Through(fn(&mut Lowerer, &Call) -> Result<Vec<Value>>),
 }
 
 /// The element types that an op takes.
@@ -66,12 +76,18 @@ const FAMILIES: &[(&str, Rules)] = &[
     ("layout", layout::RULES),
     ("slicing", slices::RULES),
     ("gather and scatter", gather::RULES),
+    ("segments and sparse tensors", segments::RULES),
     ("reduction", reduce::RULES),
     ("sorting", sort::RULES),
     ("matrix products", products::RULES),
     ("convolution, pooling and normalization", windows::RULES),
+    ("their gradients", gradients::RULES),
+    ("fused by TensorFlow's optimizer", fused::RULES),
     ("quantization", quantize::RULES),
-    ("variables, checks and random numbers", state::RULES),
+    ("quantized, with ranges", ranged::RULES),
+    ("quantized, with scales", uniform::RULES),
+    ("variables and checks", state::RULES),
+    ("random numbers", random::RULES),
     ("lists, arrays and stacks", lists::RULES),
 ];
 
@@ -84,18 +100,22 @@ pub(crate) static COMPOSITIONS: LazyLock<Module> =
     LazyLock::new(|| parse_mlir(include_str!("compositions.mlir")).expect("aloop's own compositions parse"));
 
 pub(crate) fn is_supported(kind: &str) -> bool {
-    [IF, CASE, WHILE, CALL].contains(&kind)
+    [IF, CASE, WHILE, CALL, LITERAL].contains(&kind)
         || kind.strip_prefix("tf.").is_some_and(|name| RULES.contains_key(name))
         || lite::names().any(|name| kind.strip_prefix("tfl.") == Some(name))
 }
 
 pub(crate) fn lower(lowerer: &mut Lowerer, call: &Call) -> Result<Vec<Value>> {
+    if let Some(result) = lite_integer::product_of_codes(lowerer, call)? {
+        return Ok(values([result]));
+    }
     let trace = &mut lowerer.trace;
     let tensor = match RULES.get(call.op.short_kind()) {
         Some(&Rule::Unary(class, body)) => elementwise::apply(trace, &call.alike::<1>(class)?, |x| body(x[0]))?,
         Some(&Rule::Binary(class, body)) => elementwise::apply(trace, &call.alike::<2>(class)?, |x| body(x[0], x[1]))?,
         Some(Rule::One(rule)) => rule(trace, call)?,
         Some(Rule::Many(rule)) => return rule(trace, call),
+        Some(Rule::Through(rule)) => return rule(lowerer, call),
         None if call.op.kind.starts_with("tfl.") => return lite::lower(lowerer, call),
         None => bail!("it is not supported"),
     };
@@ -111,7 +131,8 @@ pub fn op_table() -> String {
     let own = FAMILIES
         .iter()
         .map(|(family, rules)| row(family, rules.iter().flat_map(|it| it.0.split_whitespace()).collect()));
-    let composed = row("compositions", COMPOSITIONS.functions.keys().map(String::as_str).collect());
+    let composed =
+        row("compositions", COMPOSITIONS.functions.iter().filter(|it| it.1.is_public()).map(|it| &**it.0).collect());
     format!(
         "| family | ops |\n|---|---|\n{}{composed}{}",
         own.collect::<String>(),
@@ -131,6 +152,8 @@ impl Class {
             (Self::Floats, ty) => ty.is_float(),
             _ => false,
         };
+        // Its elements are kept as `int64`, which orders and divides them otherwise.
+        ensure!(tensor.dtype() != DType::U64 || matches!(self, Self::Any), "arithmetic on uint64 is not supported");
         ensure!(admits, "it takes {}, not {}", format!("{self:?}").to_lowercase(), tensor.dtype());
         Ok(tensor)
     }
@@ -146,6 +169,15 @@ impl Call<'_> {
                 *argument = Value::Tensor(trace.scalar(dtype, Ty::of(dtype).float(number)));
             }
         }
+    }
+
+    /// Applies another op of TensorFlow's, which has one result.
+    fn apply(&self, lowerer: &mut Lowerer, kind: &str, attrs: Attrs, operands: &[Tensor]) -> Result<Tensor> {
+        let op = Op { attrs, ..Op::new(&format!("tf.{kind}"), Vec::new(), Vec::new()) };
+        let call =
+            Call { op: &op, arguments: values(operands.iter().copied()), module: self.module, path: self.path.clone() };
+        let [Value::Tensor(result), ..] = lowerer.apply(call)?[..] else { bail!("{kind} gives no tensor") };
+        Ok(result)
     }
 
     fn name(&self) -> &str {

@@ -1,6 +1,6 @@
 //! Matrix products. Each is one reduction, which the kernels' planner tiles.
 
-use aloop_graph_format::{Result, bail, ensure};
+use aloop_graph_format::{DotAxes, Result, bail, ensure};
 
 use super::Class::Numbers;
 use super::Rule::One;
@@ -13,7 +13,11 @@ use crate::tensor::{Combiner, Tensor};
 pub(super) const RULES: Rules = &[
     ("MatMul", One(|trace, call| product_op(trace, call, ["transpose_a", "transpose_b"]))),
     ("BatchMatMul BatchMatMulV2 BatchMatMulV3", One(|trace, call| product_op(trace, call, ["adj_x", "adj_y"]))),
-    ("Einsum", One(einsum)),
+    (
+        "Einsum XlaEinsum",
+        One(|trace, call| einsum(trace, call.op.text("equation", None)?, &call.tensors(0..call.arguments.len())?)),
+    ),
+    ("XlaDotV2", One(xla_dot)),
 ];
 
 /// The leading dimensions broadcast.
@@ -47,15 +51,30 @@ fn product_op(trace: &mut Trace, call: &Call, flags: [&str; 2]) -> Result<Tensor
     product(trace, operands, [call.op.flag(flags[0], false)?, call.op.flag(flags[1], false)?])
 }
 
-fn einsum(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (equation, operands) =
-        (call.op.text("equation", None)?.replace(' ', "").replace("...", "."), call.tensors(0..call.arguments.len())?);
+/// Spells the product as an equation, with a letter for each axis.
+fn xla_dot(trace: &mut Trace, call: &Call) -> Result<Tensor> {
+    let (dtype, axes) =
+        (call.dtype(0, "preferred_element_type", None)?, DotAxes::of(call.op.bytes("dimension_numbers")?)?);
+    let operands = [cast(trace, call.tensor(0)?, dtype)?, cast(trace, call.tensor(1)?, dtype)?];
+    let [left, mut right] =
+        [(0, 'a'), (1, 'A')].map(|(side, first)| (first..).take(operands[side].rank()).collect::<Vec<_>>());
+    for &[own, other] in axes.batch.iter().chain(&axes.summed) {
+        ensure!(own < left.len() && other < right.len(), "an axis is out of range");
+        right[other] = left[own];
+    }
+    let unshared = left.iter().filter(|it| !right.contains(it)).chain(right.iter().filter(|it| !left.contains(it)));
+    let result: String = axes.batch.iter().map(|pair| &left[pair[0]]).chain(unshared).collect();
+    einsum(trace, &format!("{},{}->{result}", String::from_iter(&left), String::from_iter(&right)), &operands)
+}
+
+fn einsum(trace: &mut Trace, equation: &str, operands: &[Tensor]) -> Result<Tensor> {
+    let equation = equation.replace(' ', "").replace("...", ".");
     let Some((inputs, output)) = equation.split_once("->") else { bail!("its equation has no `->`") };
-    let (dtype, inputs) = (same_type(&operands)?, inputs.split(',').map(str::as_bytes).collect::<Vec<_>>());
+    let (dtype, inputs) = (same_type(operands)?, inputs.split(',').map(str::as_bytes).collect::<Vec<_>>());
     ensure!(inputs.len() == operands.len(), "its equation does not have {} operands", operands.len());
     // The dimensions that each ellipsis stands for, and the size of each letter.
     let (mut batch, mut batches, mut sizes) = (Vec::new(), Vec::new(), Vec::<(u8, Expr)>::new());
-    for (letters, &operand) in inputs.iter().zip(&operands) {
+    for (letters, &operand) in inputs.iter().zip(operands) {
         let (mut dims, dots) = (Numbers.admit(operand)?.shape(), letters.iter().position(|&it| it == b'.'));
         let named = letters.iter().filter(|&&it| it != b'.');
         let spare = dims.len().checked_sub(named.clone().count()).filter(|&spare| spare == 0 || dots.is_some());

@@ -1,10 +1,10 @@
 //! TensorFlow's ops that quantize, or that round as quantizing would.
 
-use aloop_graph_format::{DType, Result, bail, ensure};
+use aloop_graph_format::{DType, Result, ensure};
 
 use super::Class::{Floats, Integers};
 use super::Rule::{Many, One};
-use super::{Call, Rules, axis, products, ranked, reduce, values, windows};
+use super::{Call, Rules, axis, reduce, values};
 use crate::lower::trace::Trace;
 use crate::lower::value::Value;
 use crate::scalar::numbers::limits;
@@ -16,9 +16,6 @@ pub(super) const RULES: Rules = &[
     ("QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4", One(round_trip)),
     ("QuantizeV2", Many(quantize)),
     ("Dequantize", One(dequantize)),
-    ("QuantizedMatMul QuantizedConv2D", Many(quantized_product)),
-    ("UniformQuantize UniformDequantize UniformRequantize", One(uniform)),
-    ("UniformQuantizedDot", One(uniform_dot)),
 ];
 
 fn single(number: f64) -> Expr {
@@ -27,10 +24,10 @@ fn single(number: f64) -> Expr {
 
 /// Parameters that are one for a tensor, or one for each index along an axis.
 #[derive(Clone, Copy)]
-struct Channels(Option<usize>);
+pub(super) struct Channels(pub Option<usize>);
 
 impl Channels {
-    fn of(call: &Call, attribute: &str, x: Tensor) -> Result<Self> {
+    pub fn of(call: &Call, attribute: &str, x: Tensor) -> Result<Self> {
         Ok(Self(Some(call.op.int(attribute, -1)?).filter(|&it| it != -1).map(|it| axis(it, x.rank())).transpose()?))
     }
 
@@ -38,12 +35,12 @@ impl Channels {
         self.index(&x.shape())
     }
 
-    fn index(self, at: &[Expr]) -> Vec<Expr> {
+    pub fn index(self, at: &[Expr]) -> Vec<Expr> {
         self.0.map(|axis| at[axis]).into_iter().collect()
     }
 
     /// Two operands, from `first`, that have an element for each channel of `x`.
-    fn pair(self, trace: &mut Trace, call: &Call, first: usize, x: Tensor) -> Result<[Tensor; 2]> {
+    pub fn pair(self, trace: &mut Trace, call: &Call, first: usize, x: Tensor) -> Result<[Tensor; 2]> {
         let mut checked = |index| {
             let (given, shape) = (call.tensor(index)?, self.shape(x));
             trace.same_shape(&[given.count()], &[crate::scalar::product(&shape)])?;
@@ -183,79 +180,4 @@ fn dequantize(trace: &mut Trace, call: &Call) -> Result<Tensor> {
 /// The codes less their zero point, as `int32`.
 pub(super) fn centred(trace: &mut Trace, x: Tensor, zero: impl Fn(&[Expr]) -> Expr) -> Result<Tensor> {
     trace.map(DType::I32, &Integers.admit(x)?.shape(), |at| x.at(at).cast(Ty::I32) - zero(at).cast(Ty::I32))
-}
-
-fn quantized_product(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
-    let (mut operands, mut step) = (Vec::new(), single(1.0));
-    for side in 0..2 {
-        let x = Integers.admit(call.tensor(side)?)?;
-        let [min, max] = Channels(None).pair(trace, call, 2 + 2 * side, x)?.map(|it| it.at(&[]).cast(Ty::F32));
-        let (first, last) = (limits(x.dtype()).0 as f64, limits(x.dtype()).1 as f64);
-        let zero =
-            -(min.cast(Ty::F64) * (Ty::F64.float(last - first) / (max - min).cast(Ty::F64))).round_away() + first;
-        operands.push(centred(trace, x, |_| zero)?);
-        step = step * ((max - min) / (last - first));
-    }
-    let sums = match call.name() {
-        "QuantizedConv2D" => windows::convolution(trace, call, operands[0], operands[1])?,
-        _ => products::product(
-            trace,
-            [operands[0], operands[1]],
-            [call.op.flag("transpose_a", false)?, call.op.flag("transpose_b", false)?],
-        )?,
-    };
-    let [min, max] = [i32::MIN, i32::MAX].map(|code| trace.scalar(DType::F32, step * f64::from(code)));
-    Ok(values([super::elementwise::cast(trace, sums, DType::Qi32)?, min, max]))
-}
-
-/// The value in steps of the result's scale, as its code. `first` is the operand that has the scales.
-fn encode(
-    trace: &mut Trace,
-    call: &Call,
-    like: Tensor,
-    first: usize,
-    prefix: &str,
-    real: impl Fn(&[Expr]) -> Expr,
-) -> Result<Tensor> {
-    let (dtype, channels) =
-        (call.index_type(0, "Tout", DType::Qi8)?, Channels::of(call, &format!("{prefix}quantization_axis"), like)?);
-    let [scales, zeros] = channels.pair(trace, call, first, like)?;
-    let [least, greatest] = ["min", "max"].map(|bound| call.op.int(&format!("{prefix}quantization_{bound}_val"), None));
-    let (least, greatest) = (least?, greatest?);
-    trace.map(dtype, &like.shape(), |at| {
-        let (own, real) = (channels.index(at), real(at));
-        let steps = (real * scales.at(&own).cast(real.ty()).recip() + 0.5).floor().cast(Ty::I64);
-        (steps + zeros.at(&own).cast(Ty::I64)).at_least(least).at_most(greatest).cast_to(dtype)
-    })
-}
-
-fn uniform(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let x = call.tensor(0)?;
-    if call.name() == "UniformQuantize" {
-        return encode(trace, call, Floats.admit(x)?, 1, "", |at| x.at(at));
-    }
-    let is_final = call.name() == "UniformDequantize";
-    let channels = Channels::of(call, if is_final { "quantization_axis" } else { "input_quantization_axis" }, x)?;
-    let [scales, zeros] = channels.pair(trace, call, 1, x)?;
-    let codes = centred(trace, x, |at| zeros.at(&channels.index(at)))?;
-    let real = |at: &[Expr], ty| codes.at(at).cast(ty) * scales.at(&channels.index(at)).cast(ty);
-    if is_final {
-        trace.map(DType::F32, &x.shape(), |at| real(at, Ty::F32))
-    } else {
-        encode(trace, call, x, 3, "output_", |at| real(at, Ty::F64))
-    }
-}
-
-fn uniform_dot(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (a, b) = (ranked(call.tensor(0)?, 2..=2)?, ranked(call.tensor(1)?, 2..=2)?);
-    let channels = Channels::of(call, "rhs_quantization_axis", b)?;
-    if channels.0 == Some(0) {
-        bail!("its right operand can be quantized only by columns");
-    }
-    let ([a_scale, a_zero], [b_scales, b_zeros]) =
-        (Channels(None).pair(trace, call, 2, a)?, channels.pair(trace, call, 4, b)?);
-    let operands = [centred(trace, a, |_| a_zero.at(&[]))?, centred(trace, b, |at| b_zeros.at(&channels.index(at)))?];
-    let sums = products::product(trace, operands, [false; 2])?;
-    let scale = |at: &[Expr]| a_scale.at(&[]).cast(Ty::F64) * b_scales.at(&channels.index(at)).cast(Ty::F64);
-    encode(trace, call, sums, 6, "output_", |at| sums.at(at).cast(Ty::F64) * scale(at))
 }

@@ -3,9 +3,10 @@
 use aloop_graph_format::{DType, Result};
 
 use super::Class::{Bools, Floats, Numbers};
-use super::Rule::{Many, One};
+use super::Rule::{Many, One, Through};
 use super::shapes::counter;
 use super::{Call, Rules, axis, elementwise, inserted, layout, ranked, spliced, values};
+use crate::lower::Lowerer;
 use crate::lower::trace::Trace;
 use crate::lower::value::Value;
 use crate::scalar::numbers::limits;
@@ -19,6 +20,7 @@ pub(super) const RULES: Rules = &[
     ("Min", Many(|trace, call| reduce_op(trace, call, Numbers, Combiner::Min))),
     ("Any", Many(|trace, call| reduce_op(trace, call, Bools, Combiner::Max))),
     ("All", Many(|trace, call| reduce_op(trace, call, Bools, Combiner::Min))),
+    ("EuclideanNorm", Through(euclidean_norm)),
     ("ArgMax", One(|trace, call| place_of(trace, call, Combiner::Max))),
     ("ArgMin", One(|trace, call| place_of(trace, call, Combiner::Min))),
     ("Cumsum", One(|trace, call| scan_op(trace, call, Numbers, 0.0, |a, b| a + b))),
@@ -116,9 +118,15 @@ fn along_any_axes(trace: &mut Trace, call: &Call, x: Tensor, combiner: Combiner,
     layout::reshape(trace, totals, &kept).map(Value::Tensor)
 }
 
+fn euclidean_norm(lowerer: &mut Lowerer, call: &Call) -> Result<Vec<Value>> {
+    let squares = elementwise::apply(&mut lowerer.trace, &[Floats.admit(call.tensor(0)?)?], |x| x[0] * x[0])?;
+    let sums = call.apply(lowerer, "Sum", call.op.attrs.clone(), &[squares, call.tensor(1)?])?;
+    Ok(values([elementwise::apply(&mut lowerer.trace, &[sums], |x| x[0].sqrt())?]))
+}
+
 /// The first index of the greatest or least element. A NaN is never that.
 fn place_of(trace: &mut Trace, call: &Call, combiner: Combiner) -> Result<Tensor> {
-    let x = call.tensor(0)?;
+    let x = call.tensor(0).and_then(|x| if x.ty() == Ty::Bool { Ok(x) } else { Numbers.admit(x) })?;
     let axis = call.axis(trace, 1, x.rank())?;
     let (shape, length) = (spliced(&x.shape(), axis, &[]), x.dim(axis));
     trace.check(length.above(0), "the axis is empty")?;

@@ -9,19 +9,23 @@ use super::elementwise::broadcast_shape;
 use super::{Call, Rules, axis, gather, inserted, lists, ranked, same_type, spliced, values};
 use crate::lower::trace::Trace;
 use crate::lower::value::Value;
-use crate::scalar::{Expr, Ty, Unary, int};
-use crate::tensor::Tensor;
+use crate::scalar::{Expr, Ty, Unary, int, product, truth};
+use crate::tensor::{Piece, Tensor};
 
 pub(super) const RULES: Rules = &[
     ("Const", Many(constant)),
     (
-        "Identity IdentityN Snapshot DeepCopy StopGradient PreventGradient GuaranteeConst PlaceholderWithDefault Conj",
+        "Identity IdentityN Snapshot DeepCopy StopGradient PreventGradient GuaranteeConst PlaceholderWithDefault Conj \
+         XlaSharding",
         Many(|_, call| Ok(call.arguments.clone())),
     ),
     ("NoOp DisableCopyOnRead StackCloseV2 TensorArrayCloseV3", Many(|_, _| Ok(Vec::new()))),
-    ("FakeParam OptionalNone", Many(|_, _| Ok(vec![Value::Dead]))),
-    ("OptionalFromValue", Many(|_, call| Ok(vec![Value::Tuple(call.arguments.clone())]))),
+    ("FakeParam", Many(|_, _| Ok(vec![Value::Dead]))),
+    ("OptionalNone", Many(|trace, call| Ok(vec![optional(trace, None, call)]))),
+    ("OptionalFromValue", Many(|trace, call| Ok(vec![optional(trace, Some(&call.arguments), call)]))),
     ("OptionalGetValue", Many(optional_value)),
+    ("OptionalHasValue", One(optional_has_value)),
+    ("DeviceIndex", One(device_index)),
     ("Shape ShapeN", Many(shapes)),
     ("Size", One(|trace, call| Ok(trace.scalar(call.index_type(0, "out_type", DType::I32)?, call.tensor(0)?.count())))),
     ("Rank", One(|trace, call| Ok(trace.scalar(DType::I32, int(call.tensor(0)?.rank() as i64))))),
@@ -32,6 +36,7 @@ pub(super) const RULES: Rules = &[
     ("Range", One(range)),
     ("LinSpace", One(lin_space)),
     ("OneHot", One(one_hot)),
+    ("UnravelIndex", One(unravel_index)),
     ("BroadcastArgs", One(broadcast_args)),
     ("BroadcastGradientArgs", Many(broadcast_gradient_args)),
     ("ConcatOffset", Many(concat_offset)),
@@ -54,10 +59,49 @@ fn constant(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
     }])
 }
 
+/// An optional is whether it has a value, and then that value.
+fn optional(trace: &mut Trace, held: Option<&[Value]>, call: &Call) -> Value {
+    let has_value = Value::Tensor(trace.scalar(DType::Bool, truth(held.is_some())));
+    match call.op.attrs.contains_key(DEAD) {
+        true => Value::Dead,
+        false => Value::Tuple(vec![has_value, held.map_or(Value::Dead, |held| Value::Tuple(held.into()))]),
+    }
+}
+
+fn optional_parts<'a>(call: &'a Call) -> Result<(Tensor, &'a Value)> {
+    match call.value(0)? {
+        Value::Tuple(parts) if let [Value::Tensor(has_value), held] = &parts[..] => Ok((*has_value, held)),
+        other => bail!("operand 1 is {}, not an optional", other.describe()),
+    }
+}
+
+fn optional_has_value(_: &mut Trace, call: &Call) -> Result<Tensor> {
+    Ok(optional_parts(call)?.0)
+}
+
 fn optional_value(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
-    let held = if let Value::Tuple(values) = call.value(0)? { Some(values.clone()) } else { None };
-    trace.check(crate::scalar::truth(held.is_some()), "the optional has no value")?;
+    let (has_value, held) = optional_parts(call)?;
+    let held = if let Value::Tuple(values) = held { Some(values.clone()) } else { None };
+    trace.check(has_value.at(&[]) & truth(held.is_some()), "the optional has no value")?;
     Ok(held.unwrap_or_default())
+}
+
+fn device_index(trace: &mut Trace, call: &Call) -> Result<Tensor> {
+    let names = call.op.list("device_names")?;
+    Ok(trace.scalar(DType::I32, int(names.iter().take_while(|name| name.as_text() != Some("CPU")).count() as i64)))
+}
+
+fn unravel_index(trace: &mut Trace, call: &Call) -> Result<Tensor> {
+    let (offsets, dims) = (ranked(call.indices(0)?, ..=1)?, call.shape(trace, 1)?);
+    trace.check_size(&dims)?;
+    gather::check_indices(trace, offsets, product(&dims))?;
+    let row = |axis: usize| {
+        let coordinate =
+            |at: &[Expr]| (gather::index_at(offsets, at) / product(&dims[axis + 1..])).remainder(dims[axis]);
+        Piece::new(&offsets.shape(), |at| (inserted(at, 0, int(axis as i64)), coordinate(at).cast_to(offsets.dtype())))
+    };
+    let shape = inserted(&offsets.shape(), 0, int(dims.len() as i64));
+    trace.pieces(offsets.dtype(), &shape, None, |_| (0..dims.len()).map(row).collect())
 }
 
 fn shapes(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
@@ -96,7 +140,14 @@ fn zeros_like(trace: &mut Trace, value: &Value) -> Result<Value> {
     Ok(match value {
         Value::Tensor(x) => Value::Tensor(trace.fill(x.dtype(), &x.shape(), x.ty().int(0))?),
         Value::List(list) => Value::List(lists::zeros_like(trace, list)?),
-        Value::Tuple(values) => Value::Tuple(values.iter().map(|it| zeros_like(trace, it)).collect::<Result<_>>()?),
+        Value::Tuple(values) => {
+            let zeros = |it: &Value| match it {
+                // Whether an optional has a value is not one of its numbers.
+                Value::Tensor(flag) if flag.ty() == Ty::Bool && flag.rank() == 0 => Ok(it.clone()),
+                _ => zeros_like(trace, it),
+            };
+            Value::Tuple(values.iter().map(zeros).collect::<Result<_>>()?)
+        }
         other => other.clone(),
     })
 }
@@ -153,7 +204,7 @@ fn broadcast_gradient_args(trace: &mut Trace, call: &Call) -> Result<Vec<Value>>
     let are_equal = shapes[0]
         .iter()
         .zip(&shapes[1])
-        .fold(crate::scalar::truth(shapes[0].len() == shapes[1].len()), |all, (&a, &b)| all & a.equals(b));
+        .fold(truth(shapes[0].len() == shapes[1].len()), |all, (&a, &b)| all & a.equals(b));
     let mut axes = Vec::new();
     for own in shapes {
         let dims = std::iter::repeat_n(int(1), rank - own.len()).chain(own);

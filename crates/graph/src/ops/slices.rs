@@ -12,6 +12,7 @@ pub(super) const RULES: Rules = &[
     ("Slice", One(slice)),
     ("StridedSlice", One(strided_slice)),
     ("TensorStridedSliceUpdate", One(|trace, call| update(trace, call, call.tensor(0)?))),
+    ("XlaDynamicUpdateSlice", One(update_window)),
     ("StridedSliceGrad", One(strided_slice_gradient)),
 ];
 
@@ -33,6 +34,22 @@ fn slice(trace: &mut Trace, call: &Call) -> Result<Tensor> {
         shape.push(size);
     }
     window(trace, x, &corner, &shape)
+}
+
+/// The corner is moved so that the part lies within the whole.
+fn update_window(trace: &mut Trace, call: &Call) -> Result<Tensor> {
+    let ([x, new], asked) = (call.alike(super::Class::Any)?, call.integers(trace, 2)?);
+    ensure!(asked.len() == x.rank() && new.rank() == x.rank(), "it needs a start and a size for each dimension");
+    let mut corner = Vec::new();
+    for (axis, start) in asked.into_iter().enumerate() {
+        trace.check(
+            new.dim(axis).not_above(x.dim(axis)),
+            format_args!("{} does not fit in {}", new.describe(), x.describe()),
+        )?;
+        corner.push(trace.settle(start.at_most(x.dim(axis) - new.dim(axis)).at_least(0)));
+    }
+    let new = trace.detach(new);
+    trace.pieces(x.dtype(), &x.shape(), Some(x), |_| vec![Piece::placing(new, &corner)])
 }
 
 /// The shape of the part that operands 1 to 3 and the masks choose, and the index in the whole for each of its points.
@@ -92,7 +109,7 @@ fn strided_slice(trace: &mut Trace, call: &Call) -> Result<Tensor> {
     trace.map(x.dtype(), &shape, |_| x.at(&index))
 }
 
-fn update(trace: &mut Trace, call: &Call, x: Tensor) -> Result<Tensor> {
+pub(super) fn update(trace: &mut Trace, call: &Call, x: Tensor) -> Result<Tensor> {
     let (dtype, (shape, index)) = (same_type(&[x, call.tensor(4)?])?, strided(trace, call, &x.shape())?);
     let new = layout::broadcast(trace, call.tensor(4)?, &shape)?;
     let new = trace.detach(new);

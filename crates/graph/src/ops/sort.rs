@@ -1,11 +1,12 @@
 //! Ops that order or search elements.
 
-use aloop_graph_format::{DType, Result};
+use aloop_graph_format::{DType, Result, ensure};
 
 use super::Class::{Any, Floats, Numbers};
 use super::Rule::{Many, One};
 use super::elementwise::cast;
 use super::gather::{gather, index_at, places, scatter_rows};
+use super::segments::segments;
 use super::{Call, Rules, ranked, reduce, spliced, values};
 use crate::lower::trace::Trace;
 use crate::lower::value::Value;
@@ -17,7 +18,7 @@ pub(super) const RULES: Rules = &[
     ("InTopKV2", One(in_top_k)),
     ("LowerBound UpperBound", One(search)),
     ("Bucketize", One(bucketize)),
-    ("Unique", Many(unique)),
+    ("Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2", Many(unique)),
     ("ListDiff", Many(list_difference)),
 ];
 
@@ -95,7 +96,8 @@ fn bucketize(trace: &mut Trace, call: &Call) -> Result<Tensor> {
 }
 
 fn unique(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
-    let (x, zero) = (ranked(call.tensor(0)?, 1..=1)?, Ty::I32.int(0));
+    let (x, zero) = (call.tensor(0)?, Ty::I32.int(0));
+    ensure!(x.rank() == 1, "only the elements of a vector are supported, not those of {}", x.describe());
     let (shape, order) = (x.shape(), ranking(trace, x, x.dim(0))?);
     let sorted = |at: Expr| x.at(&[index_at(order, &[at])]).cast(Ty::of(x.storage()));
     // Equal elements are now together, with their first occurrence first.
@@ -109,7 +111,10 @@ fn unique(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
     let (kept, ones) = (places(trace, is_first)?, cast(trace, is_first, DType::I32)?);
     let numbers = reduce::scan(trace, ones, 0, true, false, zero, |a, b| a + b)?;
     let numbers = gather(trace, numbers, firsts, 0, 0)?;
-    Ok(values([gather(trace, x, kept, 0, 0)?, cast(trace, numbers, call.index_type(1, "out_idx", DType::I32)?)?]))
+    let dtype = call.index_type(1, "out_idx", DType::I32)?;
+    let ones = trace.fill(dtype, &shape, Ty::of(dtype).int(1))?;
+    let counts = segments(trace, ones, numbers, kept.dim(0), "Sum")?;
+    Ok(values([gather(trace, x, kept, 0, 0)?, cast(trace, numbers, dtype)?, counts]))
 }
 
 fn list_difference(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {

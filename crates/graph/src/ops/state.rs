@@ -1,21 +1,18 @@
 //! Ops with effects: variables, assertions and random numbers.
 
-use std::f64::consts::TAU;
-use std::hash::BuildHasher;
-
-use aloop_graph_format::ir::Op;
-use aloop_graph_format::{DType, Result, bail, ensure};
+use aloop_graph_format::ir::{DEAD, Op};
+use aloop_graph_format::{DType, Result, bail};
 
 use super::Class::{Bools, Floats, Numbers};
 use super::Rule::{Many, One};
-use super::{Call, Rules, gather, ranked, same_type};
+use super::{Call, Rules, gather, ranked, same_type, slices};
 use crate::lower::trace::Trace;
 use crate::lower::value::Value;
-use crate::scalar::{Expr, Ty, flat, math, truth};
+use crate::scalar::truth;
 use crate::tensor::Tensor;
 
 pub(super) const RULES: Rules = &[
-    ("VarHandleOp", Many(|_, call| Ok(vec![Value::Handle(variable_key(call.op)?)]))),
+    ("VarHandleOp", Many(variable)),
     ("ReadVariableOp", One(read)),
     ("AssignVariableOp", Many(|trace, call| write(trace, call, call.tensor(1)?))),
     ("AssignAddVariableOp AssignSubVariableOp", Many(accumulate)),
@@ -28,16 +25,14 @@ pub(super) const RULES: Rules = &[
     ),
     (
         "ResourceScatterUpdate ResourceScatterAdd ResourceScatterSub ResourceScatterMul ResourceScatterMin \
-         ResourceScatterMax ResourceScatterNdUpdate ResourceScatterNdAdd ResourceScatterNdSub",
+         ResourceScatterMax ResourceScatterNdUpdate ResourceScatterNdAdd ResourceScatterNdSub \
+         ResourceScatterDiv ResourceScatterNdMin ResourceScatterNdMax",
         Many(scatter),
     ),
+    ("ResourceStridedSliceAssign", Many(assign_slice)),
     ("Assert", Many(assert)),
     ("CheckNumerics CheckNumericsV2", One(check_numerics)),
-    ("RandomUniform RandomStandardNormal", One(random)),
 ];
-
-/// The variable that counts the random numbers that a context has drawn.
-pub(crate) const RANDOM_STATE: &str = "the count of random numbers";
 
 pub(crate) fn variable_key(op: &Op) -> Result<String> {
     let name = Some(op.text("shared_name", "")?).filter(|name| !name.is_empty()).unwrap_or(&op.name);
@@ -48,6 +43,10 @@ pub(crate) fn variable_key(op: &Op) -> Result<String> {
     } else {
         format!("the variable {name:?}")
     })
+}
+
+fn variable(_: &mut Trace, call: &Call) -> Result<Vec<Value>> {
+    Ok(vec![if call.op.attrs.contains_key(DEAD) { Value::Dead } else { Value::Handle(variable_key(call.op)?) }])
 }
 
 pub(super) fn handle<'a>(call: &'a Call) -> Result<&'a String> {
@@ -99,6 +98,12 @@ fn scatter(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
     write(trace, call, new)
 }
 
+fn assign_slice(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
+    let old = read(trace, call)?;
+    let new = slices::update(trace, call, old)?;
+    write(trace, call, new)
+}
+
 fn assert(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
     let holds = trace.only(Bools.admit(call.tensor(0)?)?)?;
     trace.check(holds, "the assertion failed").map(|()| Vec::new())
@@ -109,26 +114,4 @@ fn check_numerics(trace: &mut Trace, call: &Call) -> Result<Tensor> {
     trace
         .check_all(&x.shape(), |at| x.at(at).is_finite(), format_args!("{message}: an element is infinite or NaN"))
         .map(|()| x)
-}
-
-/// Each number is a hash of its place among all that were drawn. They are not the numbers that TensorFlow would draw.
-fn random(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (shape, dtype) = (call.shape(trace, 0)?, call.dtype(0, "dtype", DType::F32)?);
-    ensure!(matches!(dtype, DType::F32 | DType::F64), "random numbers of type {dtype} are not supported");
-    let Some(&Value::Tensor(drawn)) = trace.states.get(RANDOM_STATE) else { unreachable!("every model has the count") };
-    let seed = rustc_hash::FxBuildHasher.hash_one((call.op.int("seed", 0)?, call.op.int("seed2", 0)?)) as i64;
-    let (first, bits) = (trace.only(drawn)?, if dtype == DType::F32 { 24 } else { 53 });
-    let uniform = |at: &[Expr], half: i64| {
-        let mix = |state: Expr, factor: u64| (state ^ state.shr_u(31)) * factor as i64;
-        let start = ((first + flat(&shape, at)) * 2 + half + seed) * 0x9e37_79b9_7f4a_7c15_u64 as i64;
-        mix(mix(start, 0xbf58_476d_1ce4_e5b9), 0x94d0_49bb_1331_11eb).shr_u(64 - bits).cast(Ty::of(dtype))
-            * 0.5f64.powi(bits as i32)
-    };
-    let numbers = trace.map(dtype, &shape, |at| match call.name() {
-        "RandomUniform" => uniform(at, 0),
-        _ => (math::log(-uniform(at, 0) + 1.0) * -2.0).sqrt() * math::cos(uniform(at, 1) * TAU),
-    })?;
-    let drawn = trace.scalar(DType::I64, first + numbers.count());
-    trace.states.insert(RANDOM_STATE.into(), Value::Tensor(drawn));
-    Ok(numbers)
 }

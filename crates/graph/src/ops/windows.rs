@@ -1,21 +1,24 @@
 //! Ops over images, whose channels come last: convolution, pooling, normalization and resizing.
 
-use aloop_graph_format::{DType, Result, bail, ensure};
+use aloop_graph_format::ir::{Attr, Op};
+use aloop_graph_format::{ConvolutionAxes, DType, Result, bail, ensure};
 
 use super::Class::{Floats, Numbers};
 use super::Rule::{Many, One};
 use super::layout::{pad, reshape, transpose};
-use super::{Call, Rules, elementwise, ranked, reduce, same_type, slices, spliced, values};
+use super::{Call, Rules, elementwise, ranked, reduce, same_type, spliced, values};
 use crate::lower::trace::{MAX_DIM, Trace};
 use crate::lower::value::Value;
-use crate::scalar::{Expr, Ty, Unary, int, math, product};
-use crate::tensor::{Combiner, Piece, Tensor};
+use crate::scalar::{Expr, Ty, Unary, flat, int, math, product};
+use crate::tensor::{Combiner, Tensor};
 
 pub(super) const RULES: Rules = &[
     ("Conv2D Conv3D DepthwiseConv2dNative", One(convolution_op)),
-    ("Conv2DBackpropInput", One(transposed_convolution)),
+    ("XlaConvV2", One(xla_convolution)),
+    ("Dilation2D", One(dilation)),
     ("MaxPool MaxPoolV2 MaxPool3D AvgPool AvgPool3D", One(pool)),
-    ("ExtractImagePatches", One(patches)),
+    ("MaxPoolWithArgmax", Many(pool_with_places)),
+    ("ExtractImagePatches ExtractVolumePatches", One(patches)),
     ("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", Many(batch_norm)),
     ("LRN", One(local_response)),
     ("ResizeBilinear ResizeNearestNeighbor", One(resize)),
@@ -33,19 +36,24 @@ pub(super) fn channels_last(
     if elementwise::channel_axis(call, rank)? != 1 {
         return op(trace, x);
     }
-    let x = transpose(trace, x, &[0].into_iter().chain(2..rank).chain([1]).collect::<Vec<_>>())?;
+    let x = with_channels_last(trace, call, x)?;
     let result = op(trace, x)?;
     transpose(trace, result, &[0, rank - 1].into_iter().chain(1..rank - 1).collect::<Vec<_>>())
 }
 
+pub(super) fn with_channels_last(trace: &mut Trace, call: &Call, x: Tensor) -> Result<Tensor> {
+    let channels = elementwise::channel_axis(call, x.rank())?;
+    transpose(trace, x, &(0..x.rank()).filter(|&axis| axis != channels).chain([channels]).collect::<Vec<_>>())
+}
+
 /// How a window moves over the spatial dimensions of an image.
-struct Window {
-    sizes: Vec<Expr>,
+pub(super) struct Window {
+    pub sizes: Vec<Expr>,
     strides: Vec<i64>,
     dilations: Vec<i64>,
     /// For all the image's dimensions.
-    margins: Vec<[Expr; 2]>,
-    places: Vec<Expr>,
+    pub margins: Vec<[Expr; 2]>,
+    pub places: Vec<Expr>,
 }
 
 /// The entries for the spatial dimensions, of a list that has `each` for every dimension.
@@ -63,7 +71,7 @@ fn spatial(call: &Call, list: &[i64], rank: usize, each: usize, default: i64) ->
 }
 
 impl Window {
-    fn new(trace: &mut Trace, call: &Call, image: &[Expr], sizes: Vec<Expr>, strides: &[i64]) -> Result<Self> {
+    pub fn new(trace: &mut Trace, call: &Call, image: &[Expr], sizes: Vec<Expr>, strides: &[i64]) -> Result<Self> {
         let (rank, dilations) = (image.len(), [call.op.ints("dilations")?, call.op.ints("rates")?].concat());
         let (strides, dilations) = (spatial(call, strides, rank, 1, 1)?, spatial(call, &dilations, rank, 1, 1)?);
         let explicit = spatial(call, &call.op.ints("explicit_paddings")?, rank, 2, 0)?;
@@ -88,25 +96,48 @@ impl Window {
         Ok(Self { sizes, strides, dilations, margins, places })
     }
 
+    pub fn of_pool(trace: &mut Trace, call: &Call, image: &[Expr]) -> Result<Self> {
+        let (sizes, strides) = match call.arguments.len().checked_sub(2).filter(|_| call.name().ends_with("V2")) {
+            Some(operand) => (call.constants(trace, operand)?, call.constants(trace, operand + 1)?),
+            None => (call.op.ints("ksize")?, call.op.ints("strides")?),
+        };
+        Self::new(
+            trace,
+            call,
+            image,
+            spatial(call, &sizes, image.len(), 1, 1)?.into_iter().map(int).collect(),
+            &strides,
+        )
+    }
+
+    /// How many of its elements at a place are not padding.
+    pub fn count_inside(&self, image: &[Expr], at: &[Expr]) -> Expr {
+        let inside = |axis: usize| match at[axis + 1] * self.strides[axis] - self.margins[axis + 1][0] {
+            _ if self.margins[axis + 1].iter().all(|it| it.is(0)) => self.sizes[axis],
+            start => (start + self.sizes[axis]).at_most(image[axis + 1]) - start.at_least(0),
+        };
+        product(&(0..self.sizes.len()).map(inside).collect::<Vec<_>>())
+    }
+
     /// The index in the padded image for a place of the window, an offset in it, and a channel.
-    fn index(&self, at: &[Expr], offsets: &[Expr], channel: Expr) -> Vec<Expr> {
+    pub fn index(&self, at: &[Expr], offsets: &[Expr], channel: Expr) -> Vec<Expr> {
         let moved =
             (0..self.sizes.len()).map(|axis| at[axis + 1] * self.strides[axis] + offsets[axis] * self.dilations[axis]);
         [at[0]].into_iter().chain(moved).chain([channel]).collect()
     }
 
-    fn shape(&self, x: Tensor, channels: &[Expr]) -> Vec<Expr> {
+    pub fn shape(&self, x: Tensor, channels: &[Expr]) -> Vec<Expr> {
         [&[x.dim(0)], &self.places[..], channels].concat()
     }
 }
 
-fn image_rank(call: &Call) -> usize {
-    if call.name().ends_with("3D") { 5 } else { 4 }
+pub(super) fn image_rank(call: &Call) -> usize {
+    if call.name().contains("3D") || call.name().contains("Volume") { 5 } else { 4 }
 }
 
 pub(super) fn convolution(trace: &mut Trace, call: &Call, x: Tensor, filter: Tensor) -> Result<Tensor> {
-    let (dtype, rank) = (same_type(&[Numbers.admit(x)?, filter])?, image_rank(call));
-    let (space, is_depthwise) = (ranked(filter, rank..=rank)?.rank() - 2, call.name().starts_with("Depthwise"));
+    let (dtype, rank) = (same_type(&[Numbers.admit(x)?, filter])?, ranked(filter, 3..)?.rank());
+    let (space, is_depthwise) = (rank - 2, call.name().starts_with("Depthwise"));
     channels_last(trace, call, ranked(x, rank..=rank)?, |trace, x| {
         let window = Window::new(trace, call, &x.shape(), filter.shape()[..space].to_vec(), &call.op.ints("strides")?)?;
         let (channels, inputs, outputs) = (x.dim(rank - 1), filter.dim(space), filter.dim(space + 1));
@@ -133,85 +164,128 @@ pub(super) fn convolution(trace: &mut Trace, call: &Call, x: Tensor, filter: Ten
 }
 
 fn convolution_op(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    convolution(trace, call, call.tensor(0)?, call.tensor(1)?)
+    convolution(trace, call, call.tensor(0)?, ranked(call.tensor(1)?, image_rank(call)..=image_rank(call))?)
 }
 
-/// Each offset in the window is a matrix product, whose result is added where the window would have read.
-fn transposed_convolution(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (mut image, filter) = (call.shape(trace, 0)?, ranked(Numbers.admit(call.tensor(1)?)?, 4..=4)?);
-    ensure!(image.len() == 4, "it needs the four dimensions of its result");
-    let channels = image.remove(elementwise::channel_axis(call, 4)?);
-    image.push(trace.same_shape(&[channels], &[filter.dim(2)])?[0]);
-    channels_last(trace, call, ranked(call.tensor(2)?, 4..=4)?, |trace, x| {
-        let (dtype, window) = (
-            same_type(&[x, filter])?,
-            Window::new(trace, call, &image, filter.shape()[..2].to_vec(), &call.op.ints("strides")?)?,
-        );
-        trace.same_shape(&x.shape(), &[image[0], window.places[0], window.places[1], filter.dim(3)])?;
-        let parts = trace.reduce(
-            Combiner::Sum,
-            dtype,
-            &window.shape(x, &filter.shape()[..3]),
-            &[filter.dim(3)],
-            |at, inner| x.at(&[&at[..3], inner].concat()) * filter.at(&[&at[3..], inner].concat()),
-        )?;
-        let padded: Vec<Expr> =
-            image.iter().zip(&window.margins).map(|(&dim, margin)| margin[0] + dim + margin[1]).collect();
-        let zeros = trace.fill(dtype, &padded, x.ty().int(0))?;
-        let sums = trace.pieces(dtype, &padded, Some(zeros), |sums| {
-            let index = |at: &[Expr]| window.index(at, &at[3..], at[5]);
-            vec![
-                Piece::new(&parts.shape(), |at| (index(at), (sums.at(&index(at)) + parts.at(at)).fit(dtype))).ordered(),
-            ]
-        })?;
-        slices::window(trace, sums, &window.margins.iter().map(|margin| margin[0]).collect::<Vec<_>>(), &image)
+/// How a convolution with dimensions in any order moves its window.
+pub(super) struct Geometry {
+    pub axes: ConvolutionAxes,
+    pub strides: Vec<i64>,
+    pub dilations: Vec<i64>,
+    /// Before and after each spatial dimension, or nothing for TensorFlow's `SAME`.
+    pub margins: Option<Vec<i64>>,
+}
+
+pub(super) fn general_convolution(
+    trace: &mut Trace,
+    call: &Call,
+    x: Tensor,
+    filter: Tensor,
+    how: Geometry,
+) -> Result<Tensor> {
+    let (x, filter) = (transpose(trace, x, &how.axes.image)?, transpose(trace, filter, &how.axes.filter)?);
+    let whole = |list: &[i64], ends: &[i64]| {
+        Attr::List(if list.is_empty() {
+            Vec::new()
+        } else {
+            [ends, list, ends].concat().into_iter().map(Attr::Int).collect()
+        })
+    };
+    let op = Op::new("tf.Conv", Vec::new(), Vec::new())
+        .with("strides", whole(&how.strides, &[1]))
+        .with("dilations", whole(&how.dilations, &[1]))
+        .with("padding", Attr::text(if how.margins.is_some() { "EXPLICIT" } else { "SAME" }))
+        .with("explicit_paddings", whole(&how.margins.unwrap_or_default(), &[0, 0]));
+    let sums = convolution(
+        trace,
+        &Call { op: &op, arguments: Vec::new(), module: call.module, path: String::new() },
+        x,
+        filter,
+    )?;
+    let order = (0..sums.rank()).filter_map(|axis| how.axes.result.iter().position(|&it| it == axis));
+    transpose(trace, sums, &order.collect::<Vec<_>>())
+}
+
+fn xla_convolution(trace: &mut Trace, call: &Call) -> Result<Tensor> {
+    let dtype = call.dtype(0, "preferred_element_type", None)?;
+    let (x, filter) =
+        (elementwise::cast(trace, call.tensor(0)?, dtype)?, elementwise::cast(trace, call.tensor(1)?, dtype)?);
+    let is_plain = call.constants(trace, 4)?.iter().all(|&it| it == 1) && call.op.int("batch_group_count", 1)? == 1;
+    ensure!(is_plain, "a dilated image and groups in the batch are not supported");
+    let (axes, strides) = (ConvolutionAxes::of_xla(call.op.bytes("dimension_numbers")?)?, call.constants(trace, 2)?);
+    let (margins, dilations) = (Some(call.constants(trace, 3)?), call.constants(trace, 5)?);
+    general_convolution(trace, call, x, filter, Geometry { axes, strides, dilations, margins })
+}
+
+fn dilation(trace: &mut Trace, call: &Call) -> Result<Tensor> {
+    let [x, filter] = call.alike(Floats)?;
+    trace.same_shape(&[ranked(x, 4..=4)?.dim(3)], &[ranked(filter, 3..=3)?.dim(2)])?;
+    let window = Window::new(trace, call, &x.shape(), filter.shape()[..2].to_vec(), &call.op.ints("strides")?)?;
+    let padded = pad(trace, x, &window.margins, Combiner::Max.identity(x.ty()))?;
+    trace.reduce(Combiner::Max, x.dtype(), &window.shape(x, &[x.dim(3)]), &window.sizes, |at, inner| {
+        (padded.at(&window.index(at, inner, at[3])) + filter.at(&[inner[0], inner[1], at[3]])).fit(x.dtype())
     })
 }
 
-fn pool(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (rank, is_max) = (image_rank(call), call.name().starts_with("Max"));
-    let (sizes, strides) = match call.name() {
-        "MaxPoolV2" => (call.constants(trace, 1)?, call.constants(trace, 2)?),
-        _ => (call.op.ints("ksize")?, call.op.ints("strides")?),
-    };
-    let sizes = spatial(call, &sizes, rank, 1, 1)?.into_iter().map(int).collect();
+pub(super) fn pool(trace: &mut Trace, call: &Call) -> Result<Tensor> {
+    let (rank, is_max) = (image_rank(call), call.name().contains("Max"));
     channels_last(trace, call, ranked(Numbers.admit(call.tensor(0)?)?, rank..=rank)?, |trace, x| {
-        let (window, combiner) = (
-            Window::new(trace, call, &x.shape(), sizes, &strides)?,
-            if is_max { Combiner::Max } else { Combiner::Sum },
-        );
+        let (window, combiner) =
+            (Window::of_pool(trace, call, &x.shape())?, if is_max { Combiner::Max } else { Combiner::Sum });
         let (padded, shape) =
             (pad(trace, x, &window.margins, combiner.identity(x.ty()))?, window.shape(x, &[x.dim(rank - 1)]));
         let dtype = if is_max { x.dtype() } else { x.storage() };
-        let totals = trace.reduce(combiner, dtype, &shape, &window.sizes, |at, inner| {
-            padded.at(&window.index(at, inner, at[rank - 1]))
-        })?;
+        let element = |at: &[Expr], inner: &[Expr]| padded.at(&window.index(at, inner, at[rank - 1]));
+        let totals = trace.reduce(combiner, dtype, &shape, &window.sizes, element)?;
         if is_max {
             return Ok(totals);
         }
         trace.map(x.dtype(), &shape, |at| {
-            let inside = |axis: usize| match at[axis + 1] * window.strides[axis] - window.margins[axis + 1][0] {
-                _ if window.margins[axis + 1].iter().all(|it| it.is(0)) => window.sizes[axis],
-                start => (start + window.sizes[axis]).at_most(x.dim(axis + 1)) - start.at_least(0),
-            };
-            let (total, count) = (totals.at(at), product(&(0..rank - 2).map(inside).collect::<Vec<_>>()).cast(x.ty()));
-            // Quantized averages round to nearest.
-            if x.ty().is_float() {
-                total / count
-            } else {
-                (total + total.below(0).select(-count / 2, count / 2)) / count
-            }
-            .fit(x.dtype())
+            let (total, count) = (totals.at(at), window.count_inside(&x.shape(), at).cast(x.ty()));
+            // TensorFlow Lite rounds an average of integers to nearest, and TensorFlow towards zero.
+            let rounds = !x.ty().is_float() && call.name() != "QuantizedAvgPool";
+            (if rounds { total + total.below(0).select(-count / 2, count / 2) } else { total } / count).fit(x.dtype())
         })
     })
 }
 
+/// The greatest element at each place of a window, and the first offset in the window that has it, as one number.
+pub(super) fn greatest(trace: &mut Trace, window: &Window, x: Tensor) -> Result<[Tensor; 2]> {
+    let (padded, last) = (pad(trace, x, &window.margins, Combiner::Max.identity(x.ty()))?, x.rank() - 1);
+    let (shape, element) =
+        (window.shape(x, &[x.dim(last)]), |at: &[Expr], inner: &[Expr]| padded.at(&window.index(at, inner, at[last])));
+    let most = trace.reduce(Combiner::Max, x.dtype(), &shape, &window.sizes, element)?;
+    let first = trace.reduce(Combiner::Min, DType::I32, &shape, &window.sizes, |at, inner| {
+        element(at, inner)
+            .below(most.at(at))
+            .select(Ty::I32.int(i32::MAX.into()), flat(&window.sizes, inner).cast(Ty::I32))
+    })?;
+    Ok([most, first])
+}
+
+fn pool_with_places(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
+    let (x, dtype) = (ranked(Numbers.admit(call.tensor(0)?)?, 4..=4)?, call.index_type(1, "Targmax", DType::I64)?);
+    let (window, counts_batch) =
+        (Window::of_pool(trace, call, &x.shape())?, call.op.flag("include_batch_in_index", false)?);
+    let [most, first] = greatest(trace, &window, x)?;
+    let places = trace.map(dtype, &most.shape(), |at| {
+        let (first, width) = (first.at(at).cast(Ty::I64), window.sizes[1]);
+        let mut index = window.index(at, &[first / width, first.remainder(width)], at[3]);
+        index.iter_mut().zip(&window.margins).for_each(|(at, margin)| *at = *at - margin[0]);
+        index[0] = index[0] * i64::from(counts_batch);
+        flat(&x.shape(), &index).cast_to(dtype)
+    })?;
+    Ok(values([most, places]))
+}
+
 fn patches(trace: &mut Trace, call: &Call) -> Result<Tensor> {
-    let (x, sizes) = (ranked(call.tensor(0)?, 4..=4)?, spatial(call, &call.op.ints("ksizes")?, 4, 1, 1)?);
+    let rank = image_rank(call);
+    let (x, sizes) = (ranked(call.tensor(0)?, rank..=rank)?, spatial(call, &call.op.ints("ksizes")?, rank, 1, 1)?);
     let window = Window::new(trace, call, &x.shape(), sizes.into_iter().map(int).collect(), &call.op.ints("strides")?)?;
     let (padded, patch) =
-        (pad(trace, x, &window.margins, x.ty().int(0))?, [window.sizes[0], window.sizes[1], x.dim(3)]);
-    let patches = trace.map(x.dtype(), &window.shape(x, &patch), |at| padded.at(&window.index(at, &at[3..], at[5])))?;
+        (pad(trace, x, &window.margins, x.ty().int(0))?, [&window.sizes[..], &[x.dim(rank - 1)]].concat());
+    let element = |at: &[Expr]| padded.at(&window.index(at, &at[rank - 1..], at[at.len() - 1]));
+    let patches = trace.map(x.dtype(), &window.shape(x, &patch), element)?;
     reshape(trace, patches, &window.shape(x, &[product(&patch)]))
 }
 

@@ -42,6 +42,14 @@ fn polynomial(x: Expr, coefficients: &[f64]) -> Expr {
 
 /// The coefficients of the polynomial that equals `function` at the Chebyshev points of -1 to 1.
 fn fit(count: usize, function: impl Fn(f64) -> f64) -> Vec<f64> {
+    // A second fit, of what the first one misses, removes the first one's rounding.
+    let first = interpolate(count, &function);
+    let rest =
+        interpolate(count, &|u| function(u) - first.iter().rev().fold(0.0, |sum, &term| libm::fma(sum, u, term)));
+    first.iter().zip(rest).map(|(a, b)| a + b).collect()
+}
+
+fn interpolate(count: usize, function: &dyn Fn(f64) -> f64) -> Vec<f64> {
     let angles: Vec<f64> = (0..count).map(|index| PI * (index as f64 + 0.5) / count as f64).collect();
     let values: Vec<f64> = angles.iter().map(|&angle| function(libm::cos(angle))).collect();
     let (mut sum, mut current, mut previous) = (vec![0.0; count], vec![0.0; count + 1], vec![0.0; count + 1]);
@@ -107,16 +115,23 @@ pub(crate) fn tanh(x: Expr) -> Expr {
     (grown / (grown + 2.0)).times_sign_of(x)
 }
 
-pub(crate) fn log(x: Expr) -> Expr {
+fn least_normal(x: Expr) -> f64 {
+    libm::exp2((1 - bias(x)) as f64)
+}
+
+/// Gives `m` and `e - less`, where `x = m 2^e` and `m` is between the square roots of a half and of two.
+fn split_float(x: Expr, less: Expr) -> (Expr, Expr) {
     let (ty, width) = (x.ty(), fraction_bits(x));
-    let unit = libm::exp2(width as f64);
-    let is_tiny = x.below(libm::exp2((1 - bias(x)) as f64));
-    // The fraction is brought between the square roots of a half and of two.
-    let root = ty.float(FRAC_1_SQRT_2).bits();
-    let bits = is_tiny.select(x * unit, x).bits() + (ty.float(1.0).bits() - root);
-    let offset = is_tiny.select(ty.float(unit + (bias(x) + width) as f64), unit + bias(x) as f64);
-    let n = (bits.shr_u(width) | ty.float(unit).bits()).bits() - offset;
-    let f = ((bits & ((1 << width) - 1)) + root).bits() - 1.0;
+    let (unit, root) = (libm::exp2(width as f64), ty.float(FRAC_1_SQRT_2).bits());
+    let bits = x.bits() + (ty.float(1.0).bits() - root);
+    let exponent = (bits.shr_u(width) | ty.float(unit).bits()).bits() - (less + (unit + bias(x) as f64));
+    (((bits & ((1 << width) - 1)) + root).bits(), exponent)
+}
+
+pub(crate) fn log(x: Expr) -> Expr {
+    let (ty, width, is_tiny) = (x.ty(), fraction_bits(x), x.below(least_normal(x)));
+    let (m, n) = split_float(is_tiny.select(x * libm::exp2(width as f64), x), is_tiny.select(ty.int(width), 0));
+    let f = m - 1.0;
     let s = f / (f + 2.0);
     let series: Vec<f64> = (0..by_width(x, 4, 10)).map(|index| 2.0 / f64::from(2 * index + 3)).collect();
     let near = s.mul_add((s * s).mul_add(polynomial(s * s, &series), -f), f);
@@ -144,8 +159,39 @@ pub(crate) fn power_by_squaring(base: Expr, exponent: Expr, bits: i64) -> Expr {
     (0..bits).fold((base.ty().int(1), base), step).0
 }
 
+/// For a known exponent of at most 4 in size that is not whole. With `x = m 2^e`, it is `m^y` times `2^(y e)`, and
+/// neither waits for the other, as an exponential would for a logarithm. A subnormal `x` counts as zero.
+fn fractional_power(x: Expr, y: f64) -> Expr {
+    let (ty, (m, e)) = (x.ty(), split_float(x, x.ty().int(0)));
+    let (middle, radius) = ((SQRT_2 + FRAC_1_SQRT_2) / 2.0, (SQRT_2 - FRAC_1_SQRT_2) / 2.0);
+    let series = fit(by_width(x, 10, 21) + (-1.5 * y).ceil() as usize, |u| {
+        let near = middle + radius * u - 1.0;
+        libm::expm1(y * libm::log1p(near)) / near
+    });
+    let of_fraction = (m - 1.0).mul_add(polynomial(m.mul_add(1.0 / radius, -middle / radius), &series), 1.0);
+    let (magic, high) = (1.5 * 2f64.powi(fraction_bits(x) as i32), leading(y, by_width(x, 16, 40)));
+    let n = e.mul_add(high, magic) - magic;
+    let r = e.mul_add(high, -n) + e * (y - high);
+    let series = inverse_factorials(1, 1, by_width(x, 7, 13));
+    let series: Vec<f64> = series.iter().zip(1..).map(|(it, power)| it * libm::pow(LN_2, power.into())).collect();
+    // Scaling in two halves lets the result overflow and underflow.
+    let (limit, magic) = (2 * bias(x) - 4, magic + bias(x) as f64);
+    let n = n.at_least(-limit).at_most(limit);
+    let half = n.mul_add(0.5, magic);
+    let [first, second] = [half, n - (half - magic) + magic].map(|biased| (biased.bits() << fraction_bits(x)).bits());
+    let usual = (r * first).mul_add(polynomial(r, &series), first) * (of_fraction * second);
+    let ([small, large], least) = (if y > 0.0 { [0.0, f64::INFINITY] } else { [f64::INFINITY, 0.0] }, least_normal(x));
+    let unusual = x.abs().equals(f64::INFINITY).select(ty.float(large), f64::NAN);
+    (x.not_below(least) & x.below(f64::INFINITY)).select(usual, x.abs().below(least).select(ty.float(small), unusual))
+}
+
 pub(crate) fn pow(x: Expr, y: Expr) -> Expr {
     let ty = x.ty();
+    match y.as_float() {
+        Some(0.5) => return x.equals(f64::NEG_INFINITY).select(-x, (x + 0.0).sqrt()),
+        Some(y) if y.fract() != 0.0 && y.abs() <= 4.0 => return fractional_power(x, y),
+        _ => {}
+    }
     if let Some(small) = y.as_float().filter(|y| y.fract() == 0.0 && (0.0..=4.0).contains(y)) {
         return power_by_squaring(x, Ty::I32.float(small), 3);
     }
@@ -227,6 +273,28 @@ pub(crate) fn erf(x: Expr) -> Expr {
     x.abs().below(1.0).select(near, (-positive_erfc(x.abs()) + 1.0).times_sign_of(x))
 }
 
+/// The `y` whose `erf` is `size`, and whose `erfc` is `tail`. The smaller of those has the precision.
+fn inverse_error(size: Expr, tail: Expr) -> Expr {
+    // The first guess is 26.2.22 of Abramowitz and Stegun. Each of Halley's steps then triples its digits.
+    let t = (log(tail * 0.5) * -2.0).sqrt();
+    let far = (t - polynomial(t, &[2.30753, 0.27061]) / polynomial(t, &[1.0, 0.99229, 0.04481])) * FRAC_1_SQRT_2;
+    let improve = |y: Expr, _| {
+        let step = size.below(0.5).select(erf(y) - size, tail - positive_erfc(y)) * exp(y * y) * (PI.sqrt() / 2.0);
+        y - step / y.mul_add(step, 1.0)
+    };
+    let y = (0..2).fold(size.below(0.1).select(size * (PI.sqrt() / 2.0), far), improve);
+    tail.equals(0.0).select(Ty::F64.float(f64::INFINITY), y)
+}
+
+pub(crate) fn erfinv(x: Expr) -> Expr {
+    in_f64(x, |x| inverse_error(x.abs(), -x.abs() + 1.0).times_sign_of(x))
+}
+
+/// The inverse of the normal distribution's cumulative function.
+pub(crate) fn ndtri(p: Expr) -> Expr {
+    in_f64(p, |p| (inverse_error((p * 2.0 - 1.0).abs(), p.at_most(-p + 1.0) * 2.0) * SQRT_2).times_sign_of(p - 0.5))
+}
+
 /// Stirling's series is taken this far from the argument. The Bernoulli numbers are its coefficients.
 const GAMMA_SHIFT: i64 = 12;
 const BERNOULLI: [f64; 6] = [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0];
@@ -255,6 +323,7 @@ pub(crate) fn digamma(x: Expr) -> Expr {
         let far = log(z) - (z * 2.0).recip() - bernoulli_series(z, |n| n) / (z * z);
         let positive = (0..GAMMA_SHIFT).fold(far, |sum, step| sum - (y + step).recip());
         let value = x.below(0.0).select(positive - tan((x - x.unary(Unary::Nearest)) * PI).recip() * PI, positive);
-        (x.not_above(0.0) & x.floor().equals(x)).select(Ty::F64.float(f64::NAN), value)
+        let pole = x.equals(0.0).select(Ty::F64.float(f64::NEG_INFINITY), f64::NAN);
+        (x.not_above(0.0) & x.floor().equals(x)).select(pole, value)
     })
 }

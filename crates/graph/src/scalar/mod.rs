@@ -103,8 +103,8 @@ pub(crate) struct Facts {
     /// A bit for each axis that it depends on.
     pub axes: u32,
     pub reads: bool,
-    /// It has a step of a polynomial in it, as the elementary functions do.
-    pub has_series: bool,
+    /// It has a step of a polynomial or a float's bits in it, as the elementary functions do.
+    pub is_elementary: bool,
     /// One more than the latest symbol in it.
     pub symbols: u32,
     /// Its nodes as a tree, up to a limit.
@@ -127,7 +127,7 @@ impl Ty {
     pub fn of(dtype: DType) -> Self {
         match dtype {
             DType::Bool => Self::Bool,
-            DType::I64 | DType::U32 => Self::I64,
+            DType::I64 | DType::U32 | DType::U64 => Self::I64,
             DType::F64 => Self::F64,
             _ if dtype.is_float() => Self::F32,
             _ => Self::I32,
@@ -329,17 +329,18 @@ impl Expr {
         }
         let reads = matches!(key.0, Node::Read(..) | Node::ReadFlat(..) | Node::Load(..));
         let mut facts =
-            Facts { ty, axes: 0, reads, has_series: false, symbols: 0, size: 1, range: simplify::range(&key.0, ty) };
+            Facts { ty, axes: 0, reads, is_elementary: false, symbols: 0, size: 1, range: simplify::range(&key.0, ty) };
         match key.0 {
             Node::Axis(index) => facts.axes = 1 << index,
             Node::Accumulator(_) => facts.axes = 1 << LANE,
             Node::Symbol(index) => facts.symbols = index + 1,
-            Node::MulAdd(.., term) => facts.has_series = term.is_const(),
+            Node::MulAdd(.., term) => facts.is_elementary = term.is_const(),
+            Node::Unary(Unary::Bitcast, _) => facts.is_elementary = true,
             _ => {}
         }
         for part in key.0.parts().into_iter().map(Self::facts) {
             (facts.axes, facts.reads) = (facts.axes | part.axes, facts.reads || part.reads);
-            facts.has_series |= part.has_series;
+            facts.is_elementary |= part.is_elementary;
             (facts.symbols, facts.size) = (facts.symbols.max(part.symbols), facts.size.saturating_add(part.size));
         }
         TABLE.with_borrow_mut(|table| {
@@ -411,6 +412,24 @@ impl Expr {
         new
     }
 
+    /// Rebuilds what `is_open` lets it into from the bottom up, and gives each node to `finish` once it has its new parts.
+    pub fn rebuild(self, is_open: &impl Fn(Self) -> bool, finish: &mut impl FnMut(Self) -> Self) -> Self {
+        self.rebuild_with(&mut FxHashMap::default(), is_open, finish)
+    }
+
+    fn rebuild_with(
+        self,
+        done: &mut FxHashMap<Self, Self>,
+        is_open: &impl Fn(Self) -> bool,
+        finish: &mut impl FnMut(Self) -> Self,
+    ) -> Self {
+        if let Some(&known) = done.get(&self).or((!is_open(self)).then_some(&self)) {
+            return known;
+        }
+        let new = self.map_parts(|part| part.rebuild_with(done, is_open, finish));
+        *done.entry(self).or_insert(finish(new))
+    }
+
     pub fn map_parts(self, mut new: impl FnMut(Self) -> Self) -> Self {
         match self.node() {
             Node::Sum(constant, terms) => Self::sum(constant, terms.iter().map(|it| (new(it.0), it.1)).collect()),
@@ -452,7 +471,8 @@ pub(crate) fn cost(exprs: impl IntoIterator<Item = Expr>) -> usize {
         expr.walk(&mut seen, &mut |expr, node| {
             let is_work = !node.parts().is_empty() && (expr.facts().axes != 0 || expr.facts().reads);
             cost += usize::from(is_work);
-            !matches!(node, Node::Read(..) | Node::ReadFlat(..) | Node::Load(..))
+            let is_read = matches!(node, Node::Read(..) | Node::ReadFlat(..) | Node::Load(..));
+            !is_read || node.parts().iter().any(|index| index.facts().reads)
         });
     }
     cost

@@ -95,7 +95,7 @@ impl Expr {
     }
 
     fn is_against(self, divisor: Self) -> Self {
-        !self.equals(0) & (self.below(0) ^ divisor.below(0))
+        if divisor.below(0).is(0) { self.below(0) } else { !self.equals(0) & (self.below(0) ^ divisor.below(0)) }
     }
 
     /// For integers that are not negative.

@@ -13,6 +13,8 @@ use crate::tensor::{Definition, Reduction, Tensor, point};
 /// How many statements back a kernel looks for one to fuse with.
 const WINDOW: usize = 32;
 const MAX_COST: usize = 400;
+/// Each store is a stream to memory, and holds a register for its address.
+const MAX_STORES: usize = 12;
 /// What follows a reduction is repeated for each register of its tile.
 const MAX_EPILOGUE_COST: usize = 10;
 
@@ -83,6 +85,10 @@ fn define(tensor: Tensor, statements: &mut Vec<Statement>) {
     } else {
         Statement::Allocate(tensor)
     });
+    // Reads must no longer look through it, to what may be gone by then.
+    if matches!(definition, Definition::View(_) | Definition::Elements(_)) {
+        tensor.define(Definition::Given);
+    }
     let whole = |value| vec![Store { tensor, offset: flat(&shape, &point(&shape, 0)), value }];
     match definition {
         Definition::View(body) | Definition::Map(body) => add(statements, kernel(&shape, None, whole(body), false)),
@@ -115,10 +121,11 @@ pub(crate) fn kernel(extents: &[Expr], reduction: Option<Reduction>, stores: Vec
     kernel
 }
 
-fn by_offsets(expr: Expr) -> Expr {
-    expr.rewrite(&mut |expr, node| match node {
-        Node::Read(tensor, index) => Some(tensor.at_flat(by_offsets(flat(&tensor.shape(), index)))),
-        _ => (!expr.facts().reads).then_some(expr),
+/// Reads each tensor by the offset of its element.
+pub(crate) fn by_offsets(expr: Expr) -> Expr {
+    expr.rebuild(&|expr| expr.facts().reads, &mut |expr| match expr.node() {
+        Node::Read(tensor, index) => tensor.at_flat(flat(&tensor.shape(), &index)),
+        _ => expr,
     })
 }
 
@@ -147,7 +154,8 @@ fn add(statements: &mut Vec<Statement>, mut kernel: Kernel) {
 }
 
 fn fused(earlier: &Kernel, later: &Kernel) -> Option<Kernel> {
-    if earlier.is_ordered || earlier.extents != later.extents {
+    if earlier.is_ordered || earlier.extents != later.extents || earlier.stores.len() + later.stores.len() > MAX_STORES
+    {
         return None;
     }
     let (mut both, mut forwards, mut conflicts) = (later.clone(), false, false);

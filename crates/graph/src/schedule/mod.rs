@@ -5,6 +5,7 @@ mod kernels;
 mod prune;
 pub(crate) mod vectors;
 
+pub(crate) use self::kernels::by_offsets;
 use crate::program::Program;
 
 type Pass = fn(&mut Program);

@@ -6,7 +6,8 @@ use crate::{array, call, session};
 
 fn apply(op: &str, dtype: DType, numbers: &[f64]) -> Vec<(f64, f64)> {
     let ty = format!("tensor<?x{}>", dtype.mlir());
-    let mut session = session(&format!("func.func @main(%x: {ty}) -> {ty} {{\n%y = tf.{op} %x\nreturn %y\n}}"));
+    let (op, rest) = op.split_at(op.find(',').unwrap_or(op.len()));
+    let mut session = session(&format!("func.func @main(%x: {ty}) -> {ty} {{\n%y = tf.{op} %x{rest}\nreturn %y\n}}"));
     let input = array(dtype, &[numbers.len()], numbers);
     input.to_f64().into_iter().zip(call(&mut session, &[input]).unwrap()[0].to_f64()).collect()
 }
@@ -14,13 +15,18 @@ fn apply(op: &str, dtype: DType, numbers: &[f64]) -> Vec<(f64, f64)> {
 /// An op, the function that it stands for, the greatest size of its arguments, and its error in units of the last place.
 type Claim = (&'static str, fn(f64) -> f64, f64, f64);
 
-const CLAIMS: [Claim; 8] = [
+const CLAIMS: [Claim; 13] = [
     ("Exp", libm::exp, 86.0, 2.0),
     ("Expm1", libm::expm1, 86.0, 3.0),
     ("Tanh", libm::tanh, 30.0, 4.0),
     ("Sigmoid", |x| 1.0 / (1.0 + libm::exp(-x)), 86.0, 4.0),
     ("Log", libm::log, 1e30, 2.0),
     ("Log1p", libm::log1p, 1e30, 4.0),
+    ("Pow, 0.5", |x| libm::pow(x, 0.5), 1e30, 1.0),
+    ("Pow, -0.328125", |x| libm::pow(x, -0.328125), 1e30, 16.0),
+    ("Pow, 0.8993911743164062", |x| libm::pow(x, 0.8993911743164062), 1e30, 16.0),
+    ("Pow, -3.75", |x| libm::pow(x, -3.75), 1e3, 16.0),
+    ("Pow, 3.5", |x| libm::pow(x, 3.5), 1e9, 16.0),
     ("Sin", libm::sin, 1e6, 3.0),
     ("Cos", libm::cos, 1e6, 3.0),
 ];
@@ -49,7 +55,9 @@ fn each_function_keeps_the_special_values() {
     for ((op, exact, ..), dtype) in CLAIMS.into_iter().flat_map(|it| [(it, F32), (it, F64)]) {
         let numbers = if matches!(op, "Sin" | "Cos") { &special[..5] } else { &special };
         for (x, y) in numbers.iter().flat_map(|&x| [apply(op, dtype, &[x])[0], apply(op, dtype, &[x; 16])[0]]) {
-            let is_right = y == exact(x) || y.is_nan() && exact(x).is_nan() || (y / exact(x) - 1.0).abs() < 1e-6;
+            let is_right = y == array(dtype, &[], &[exact(x)]).to_f64()[0]
+                || y.is_nan() && exact(x).is_nan()
+                || (y / exact(x) - 1.0).abs() < 1e-6;
             assert!(is_right, "{op}({x}) in {dtype} is {y}");
         }
     }

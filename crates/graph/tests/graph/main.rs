@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod bad_input;
+mod dialects;
 mod formats;
 mod kernels;
 mod sessions;
