@@ -86,7 +86,7 @@ func allocate(class uintptr) unsafe.Pointer {
 
 //go:noinline
 func refill(class uintptr) unsafe.Pointer {
-	for {
+	for mayCollect := true; ; mayCollect = false {
 		c := regs().cache
 		r := c.run(class)
 		if r.span != 0 && r.sweep() {
@@ -96,7 +96,9 @@ func refill(class uintptr) unsafe.Pointer {
 			r.next += r.size
 			return unsafe.Pointer(r.next - r.size)
 		}
-		collectIfDue(0)
+		if mayCollect {
+			collectIfDue(0)
+		}
 		onSystemStack(takeSpan, class, 0)
 	}
 }

@@ -152,3 +152,14 @@ func panicRangeState(state int) {
 	}
 	panic(errorString(prefix + "function for loop body returned false"))
 }
+
+// panicWrap is called by the method of a pointer type whose own method takes a value.
+//
+//go:noinline
+func panicWrap(t *_type, method string) {
+	name := typeString(t)
+	if name = name[indexByteString(name, '.')+1:]; name[len(name)-1] == ']' {
+		name = name[:indexByteString(name, '[')] + "[...]"
+	}
+	panic(plainError("value method " + typePackage(t) + "." + name + "." + method + " called using nil *" + name + " pointer"))
+}

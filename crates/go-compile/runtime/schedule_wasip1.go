@@ -48,7 +48,10 @@ func userGoroutine() *g {
 // The compiler makes it a direct call.
 func onSystemStack(run func(a, b uintptr) uintptr, a, b uintptr) uintptr
 
+// The collector's own frames must not take a new segment, which it would then free.
 func stopWorld() bool {
+	const ample = 1 << 10
+	moreFrames(ample)
 	regs().locks++
 	return true
 }

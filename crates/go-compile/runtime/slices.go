@@ -54,7 +54,7 @@ func growSlice(old unsafe.Pointer, len, cap, newLen int, t *_type) (unsafe.Point
 //aloop:inline
 //go:noescape
 func checkUnsafeSlice(p unsafe.Pointer, len int, size uintptr, isString bool) {
-	if high, bytes := bits.Mul64(uint64(len), uint64(size)); len < 0 || high != 0 || uintptr(bytes) > -uintptr(p) || p == nil && len > 0 {
+	if high, bytes := bits.Mul64(uint64(len), uint64(size)); len < 0 || high != 0 || uintptr(bytes) > roomAbove(p) || p == nil && len > 0 {
 		panicUnsafeSlice(p == nil && len > 0, isString)
 	}
 }
@@ -81,4 +81,11 @@ func makeNoZero(len int) []byte {
 		size = usableBytes(uintptr(len), nil)
 	}
 	return unsafe.Slice((*byte)(mallocgc(size, nil, false)), size)[:len]
+}
+
+func roomAbove(p unsafe.Pointer) uintptr {
+	if isWasm {
+		return 1<<32 - uintptr(p)
+	}
+	return -uintptr(p)
 }

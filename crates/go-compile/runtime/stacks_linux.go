@@ -193,15 +193,3 @@ func markStack(marker *marker, gp *g) uintptr {
 }
 
 func isAskedToYield() bool { return atomic.LoadUintptr(&regs().limit) == askToYield }
-
-// panicWrap is called by the method of a pointer type whose own method takes a value.
-//
-//go:noinline
-func panicWrap() {
-	w := walkHere(here())
-	w.next()
-	_, s, _ := locate(w.pc)
-	open, close := indexByteString(s.name, '('), indexByteString(s.name, ')')
-	typeName := s.name[open+2 : close]
-	panic(plainError("value method " + s.name[:open] + typeName + s.name[close+1:] + " called using nil *" + typeName + " pointer"))
-}

@@ -1,6 +1,6 @@
 //! Assignments and declarations of variables.
 
-use aloop_go::types::Type;
+use aloop_go::types::{Type, TypeKind};
 use aloop_go::{Flags, Meaning};
 use aloop_go_syntax::{Kind, Name, Node, Token};
 
@@ -54,6 +54,14 @@ impl Body<'_, '_> {
             let values = self.values(right[0]);
             self.locate(at);
             return self.put_all(destinations, values);
+        }
+        if let ([Destination::Place(place @ Place { at: At::Memory(..), .. })], &[value]) = (&destinations[..], right)
+            && matches!(self.source.tree.kind(value), Kind::Composite { elements, .. } if elements.is_empty())
+            && matches!(self.store.under(place.ty), TypeKind::Array { .. } | TypeKind::Struct(_))
+        {
+            self.locate(at);
+            let (ty, address) = (place.ty, self.address(place.clone()));
+            return self.clear(ty, address, 0);
         }
         let value = |(destination, &node): (&Destination, &Node)| {
             let value = match self.type_at(destination) {

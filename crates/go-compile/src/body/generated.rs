@@ -1,6 +1,6 @@
 //! Functions that have no source: wrappers of methods, and hashing and equality for each type.
 
-use aloop_go::types::{Basic, Member, Type, TypeKind};
+use aloop_go::types::{Basic, Member, Selected, Type, TypeKind};
 use aloop_go_syntax::Name;
 use aloop_ir::{Function, Symbol, Value};
 
@@ -22,9 +22,13 @@ impl Body<'_, '_> {
         let receiver = if takes_word { self.store.pointer(ty) } else { ty };
         let mut args = self.parameters(&[&[receiver], self.store.list(signature.params)].concat(), signature.results);
         let base = if takes_word { Place::memory(ty, args[0].first()) } else { args[0].clone().into() };
-        if receiver != selection.holder && selection.path.is_empty() && !self.world.is_wasm() {
+        let is_of_runtime = matches!(selection.selected, Selected::Method { object, .. } if self.world.is_of_runtime(object));
+        if receiver != selection.holder && selection.path.is_empty() && !is_of_runtime {
             let is_set = self.op_with(aloop_ir::Op::Ne, args[0].first(), 0);
-            self.check(is_set, "panicWrap", &[]);
+            let (name, descriptor) = (member.name.as_str(), self.descriptor(selection.holder));
+            let (text, len) = (self.world.bytes(name.as_bytes()), self.int(name.len() as i64));
+            let text = self.reference(text);
+            self.check(is_set, "panicWrap", &[descriptor, text, len]);
         }
         let target;
         (target, args[0]) = self.receiver(base, &selection);

@@ -51,6 +51,8 @@ pub struct Node {
     /// The effects of its callees that it heeds, and passes on.
     pub heeded: Effects,
     pub is_recursive: bool,
+    /// Whether it is of the standard library.
+    pub is_standard: bool,
     /// Whether it looks, on entry, at how deep the engine's stack is. Each cycle of calls has such a function.
     pub checks_depth: bool,
     /// Each callee, and whether the function may return after calling it.
@@ -114,6 +116,7 @@ impl CallGraph {
                 effects: if lands(func, cfg.order()) { Effects::ALL } else { Effects::default() },
                 heeded: if class == Class::Unchecked { Effects::COLLECTS } else { Effects::ALL },
                 calls: calls.collect(),
+                is_standard: world.traits[symbol].package.is_none_or(|it| world.program.packages[it.index()].unit.is_standard),
                 is_exempt: class != Class::User,
                 ..Node::default()
             };

@@ -13,18 +13,26 @@ pub const FACTS: [&str; 3] = ["startsGoroutines", "recordsCalls", "isLibrary"];
 
 /// Each pair is what makes a fact hold, and the packages in which that does not count.
 const STARTERS: (&[&str], &[&str]) = (&["newproc", "newcoro"], &[]);
-const FINALIZERS: (&[&str], &[&str]) = (&["SetFinalizer", "AddCleanup"], &["os"]);
+const FINALIZERS: (&[&str], &[&str]) = (&["SetFinalizer", "AddCleanup", "registerWeakPointer"], &["runtime", "os"]);
 const CALL_READERS: (&[&str], &[&str]) =
     (&["Caller", "Callers", "Stack", "FuncForPC", "GoroutineProfile"], &["runtime", "reflect", "internal/bisect"]);
 
-/// Gives their bodies, and tells whether calls are recorded.
-pub fn define(world: &mut World<'_>, kind: Emit, options: &Options) -> bool {
+#[derive(Clone, Copy)]
+pub struct Facts {
+    /// Frames that will never go on are then noted too, for the sake of tracebacks.
+    pub records_calls: bool,
+    pub has_finalizers: bool,
+}
+
+/// Gives the functions their bodies.
+pub fn define(world: &mut World<'_>, kind: Emit, options: &Options) -> Facts {
     let records_calls = options.debug || is_mentioned(world, CALL_READERS);
-    let starts_goroutines = is_mentioned(world, STARTERS) || is_mentioned(world, FINALIZERS);
+    let has_finalizers = is_mentioned(world, FINALIZERS);
+    let starts_goroutines = has_finalizers || is_mentioned(world, STARTERS);
     for (name, holds) in FACTS.into_iter().zip([starts_goroutines, records_calls, kind == Emit::SharedLibrary]) {
         define_fact(world, name, holds);
     }
-    records_calls
+    Facts { records_calls, has_finalizers }
 }
 
 /// Whether code outside some packages mentions any of some functions of the runtime.

@@ -60,7 +60,7 @@ pub fn emit(
     timings: &mut Timings,
 ) -> Result<Built> {
     compile::check_wasm_request(kind, options)?;
-    let records_calls = facts::define(&mut world, kind, options);
+    let facts = facts::define(&mut world, kind, options);
     let (frames, nil_failure) = (Frames::new(&mut world), world.runtime_call("panicNil"));
     let masks = compile::for_each_optimized(
         &mut world.module,
@@ -96,14 +96,14 @@ pub fn emit(
         note_frame,
         shed_stack: world.runtime_call("shedStack"),
         resumers: &resumers,
-        records_calls,
+        facts,
     };
     let sites = instrument(&mut world, &functions, &protocol, options, timings)?;
     let addressed: FxHashSet<_> = reach.code_addresses.iter().map(|it| it.1).collect();
     let described = functions
         .iter()
         .zip(sites)
-        .filter(|(symbol, sites)| records_calls && (!sites.is_empty() || addressed.contains(symbol)));
+        .filter(|(symbol, sites)| facts.records_calls && (!sites.is_empty() || addressed.contains(symbol)));
     timings.measure("tables", || write_tables(&mut world, described.map(|it| (*it.0, it.1)), long_masks, &reach));
     for (symbol, name) in exports {
         (world.module.items[symbol].name, world.module.items[symbol].is_exported) = (name, true);

@@ -23,6 +23,8 @@ pub struct Spills {
     pub of: Table<Value, Option<Spill>>,
     /// For each site, what is stored before the call, and what only if it unwinds.
     pub stores: Vec<[Vec<Value>; 2]>,
+    /// For each site, the offsets of references that have died, and are cleared before the call.
+    pub clears: Vec<Vec<i32>>,
     pub live_in: Groups<Block, Value>,
     pub homes: Table<Value, Block>,
     pub rows: i32,
@@ -69,6 +71,9 @@ pub struct Planner<'a> {
     pub loops: &'a Loops,
     pub was_reference: &'a Table<Value, bool>,
     pub sites: &'a [Site],
+    /// Whether the program can tell when an object dies.
+    pub has_finalizers: bool,
+    pub is_standard: bool,
 }
 
 impl Planner<'_> {
@@ -145,7 +150,7 @@ impl Planner<'_> {
     }
 
     /// The first `reserved` scalars are not given out.
-    pub fn plan(&self, reserved: i32) -> Spills {
+    pub fn plan(&self, reserved: i32, least_rows: i32) -> Spills {
         let (homes, live_in) = self.liveness();
         let ((needs, deaths), weights) = (self.needs(&live_in), self.weights());
         let mut of = Table::filled(self.func.value_count(), None);
@@ -160,8 +165,45 @@ impl Planner<'_> {
                 stores[site][usize::from(!is_early(&self.sites[site]))].push(value);
             }
         }
-        let rows = self.place(&mut of, &live_in, &deaths, reserved);
-        Spills { of, stores, live_in, homes, rows }
+        let rows = self.place(&mut of, &live_in, &deaths, reserved).max(least_rows);
+        let clears = self.clears(&of, &needs, rows);
+        Spills { of, stores, clears, live_in, homes, rows }
+    }
+
+    /// With finalizers, no dead reference may be seen. Otherwise it is enough that none lasts through a long call in
+    /// the user's code, and a loop soon overwrites its own. Only the first 128 places are followed.
+    fn clears(&self, of: &Table<Value, Option<Spill>>, needs: &[(Value, usize)], rows: i32) -> Vec<Vec<i32>> {
+        let place = |offset: i32| 1u128.checked_shl((offset / ROW_BYTES * 2 + offset % ROW_BYTES / 4) as u32).unwrap_or(0);
+        if self.is_standard && !self.has_finalizers {
+            return vec![Vec::new(); self.sites.len()];
+        }
+        let bit = |value: Value| of[value].filter(|_| self.kind(value) == Type::Ref).map_or(0, |it| place(it.offset));
+        let (mut live, mut dead) = (vec![0; self.sites.len()], vec![0; self.sites.len()]);
+        needs.iter().for_each(|&(value, site)| live[site] |= bit(value));
+        let is_long = |site: &Site| site.effects.has(Effects::SUSPENDS) || self.has_finalizers && site.effects.has(Effects::COLLECTS);
+        let sites: FxHashMap<_, _> = (0..).zip(self.sites).filter(|it| is_long(it.1)).map(|(index, it)| (it.call, index)).collect();
+        let vectors = of.iter().filter(|it| self.func.ty(it.0) == Type::V128).filter_map(|it| *it.1);
+        let usable = !vectors.fold(0, |bits, spill| bits | place(spill.offset) | place(spill.offset + 4));
+        // The places that may hold something on entry to each block. A new frame holds what earlier ones left.
+        let (mut dirty, mut has_changed) = (Table::filled(self.func.blocks.len(), 0u128), true);
+        dirty[Function::ENTRY] = if self.has_finalizers { place(rows * ROW_BYTES).wrapping_sub(1) & usable } else { 0 };
+        while std::mem::take(&mut has_changed) {
+            for &block in self.cfg.order() {
+                let (data, mut bits, counts) = (&self.func[block], dirty[block], self.has_finalizers || self.loops.depth(block) == 0);
+                for &value in data.params.iter().chain(&data.insts) {
+                    if let Some(&site) = sites.get(&value) {
+                        (dead[site], bits) = (bits & !live[site], bits & live[site]);
+                    }
+                    bits |= if counts { bit(value) } else { 0 };
+                }
+                for edge in &data.edges {
+                    has_changed |= bits & !dirty[edge.target] != 0 && self.cfg.rank(edge.target) <= self.cfg.rank(block);
+                    dirty[edge.target] |= bits;
+                }
+            }
+        }
+        let offsets = |bits: u128| (0..128).filter(|index| bits >> index & 1 != 0).map(|index| index / 2 * ROW_BYTES + index % 2 * 4).collect();
+        dead.into_iter().map(|bits| if bits == 0 { Vec::new() } else { offsets(bits) }).collect()
     }
 
     /// A parameter and its arguments get one place if they can, so that they can share a local too. Gives the rows.

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::edit::{at_end, get, reopen, set, split_off};
 use super::effects::{CallGraph, Effects};
+use super::facts::Facts;
 use super::pointers::{narrow, widen};
 use super::resume::Way;
 use super::sites::{Landing, Site, detach_landing, split_at_sites};
@@ -36,8 +37,7 @@ pub struct Protocol<'a> {
     pub shed_stack: CallSite,
     /// The function that resumes those of each narrowed signature.
     pub resumers: &'a FxHashMap<Arc<Signature>, Symbol>,
-    /// Whether frames that will never go on are noted too, for the sake of tracebacks.
-    pub records_calls: bool,
+    pub facts: Facts,
 }
 
 /// Gives the position of each site that may be noted, by its number less one.
@@ -66,11 +66,11 @@ pub fn run(func: &mut Function, symbol: Symbol, protocol: &Protocol<'_>) -> Vec<
     }
     let cfg = Cfg::new(func);
     let loops = Loops::new(&cfg);
-    let planner = Planner { func, cfg: &cfg, loops: &loops, was_reference: &was_reference, sites: &sites };
-    let spills = planner.plan(landing.is_some().into());
+    let planner = Planner { func, cfg: &cfg, loops: &loops, was_reference: &was_reference, sites: &sites, has_finalizers: protocol.facts.has_finalizers, is_standard: node.is_standard };
     let size: usize = cfg.order().iter().map(|&block| func[block].insts.len()).sum();
     let padding = if node.is_recursive { size / INSTRUCTIONS_PER_ROW } else { 0 };
-    let rows = if resumes { spills.rows.max(1 + padding as i32) } else { spills.rows };
+    let spills = planner.plan(landing.is_some().into(), if resumes { 1 + padding as i32 } else { 0 });
+    let rows = spills.rows;
     let frame = func.zero(I32);
     let mut rewriter = Rewriter { func, protocol, loops: &loops, spills: &spills, frame, rows, copies: Vec::new() };
     rewriter.rewrite(symbol, &cfg, &sites, landing, resumes)
@@ -108,7 +108,7 @@ impl Rewriter<'_> {
         landing: Option<Landing>,
         resumes: bool,
     ) -> Vec<Position> {
-        let notes_all = landing.is_some() || self.protocol.records_calls;
+        let notes_all = landing.is_some() || self.protocol.facts.records_calls;
         let suspends = |site: &Site| site.effects.has(Effects::SUSPENDS);
         let is_noted = |site: &Site| suspends(site) || notes_all && site.effects.has(Effects::UNWINDS);
         // The sites of a loop get consecutive numbers.
@@ -153,7 +153,7 @@ impl Rewriter<'_> {
             return;
         }
         let (spills, bytes) = (self.spills, i64::from(self.rows * ROW_BYTES));
-        let before: FxHashMap<_, _> = sites.iter().zip(&spills.stores).map(|(site, it)| (site.call, &it[0])).collect();
+        let before: FxHashMap<_, _> = sites.iter().enumerate().map(|(index, site)| (site.call, index)).collect();
         let is_due = |value: &Value| spills.of[*value].is_some_and(|spill| spill.is_stored_at_once);
         // A function that is resumed gets no real arguments.
         let first_body = if resumes { self.func[Function::ENTRY].edges[1].target } else { Function::ENTRY };
@@ -170,8 +170,13 @@ impl Rewriter<'_> {
             let mut due: Vec<Value> = params.copied().filter(is_due).collect();
             for value in insts {
                 if self.func[value].op != Op::Result {
-                    due.extend(before.get(&value).copied().into_iter().flatten());
+                    due.extend(before.get(&value).into_iter().flat_map(|&site| &spills.stores[site][0]));
                     due.drain(..).for_each(|value| self.store(block, value));
+                }
+                for &offset in before.get(&value).into_iter().flat_map(|&site| &spills.clears[site]) {
+                    let mut cursor = at_end(self.func, block);
+                    let (frame, null) = (widen(&mut cursor, self.frame), cursor.func.zero(I32));
+                    cursor.push(Inst::store(Op::Store, frame, null, offset, MEMORY));
                 }
                 let mut cursor = at_end(self.func, block);
                 if cursor.func[value].op == Op::Return {
