@@ -1,35 +1,21 @@
-"""Holds aloop's Go front end against Go's own tests and against gofmt. Needs Go 1.26 on the PATH, and ../shared.
+"""Holds aloop against Go's own tests and against gofmt. Needs Go 1.26 and qemu on the PATH, and ../shared.
 
 python3 .ci/go_suites.py ALOOP
 """
 
 import filecmp
+import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-CONFORMANCE = HERE.parents[1] / "shared/go/conformance"
-KNOWN_FAILURES = HERE / "go-known-failures"
+from go_conformance import CONFORMANCE, conformance, output
 
-
-def output(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def error_lines(aloop: str) -> list[str]:
-    """A listed test that passes is a problem too, so that the list can only shrink."""
-    command = [str(CONFORMANCE), "--aloop", aloop, "--kind", "errorcheck", "--list-failures"]
-    report = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True).stdout
-    print(report, end="")
-    if not re.search(r"^errorcheck: \d+ of \d+", report, re.MULTILINE):
-        return ["the errorcheck tests did not run"]
-    failed = set(re.findall(r"^FAIL errorcheck (\S+):", report, re.MULTILINE))
-    known = set(re.findall(r"^[^#\s]+", KNOWN_FAILURES.read_text(), re.MULTILINE))
-    mended = [f"{name} passes: take it off {KNOWN_FAILURES.name}" for name in known - failed]
-    return mended + [f"{name} fails" for name in failed - known]
+# How many of the run tests each way gets.
+SAMPLES = {"native": 30, "stress": 15, "arm64": 15, "wasm": 30}
 
 
 def valid_programs(aloop: str, root: Path) -> list[str]:
@@ -56,9 +42,27 @@ def formatting(aloop: str, root: Path, dedent: bool) -> list[str]:
     return [f"{name} differs from gofmt's" for name in different + unread] if files else ["no file was formatted"]
 
 
+def vet_runtime(root: Path) -> list[str]:
+    """The runtime imports internal packages, so vet must see it inside GOROOT."""
+    files = (Path(__file__).resolve().parents[1] / "crates/go-compile/runtime").glob("*.go")
+    places = {str(path): "" for path in (root / "src/runtime").glob("*.*")}
+    places |= {str(root / "src/runtime" / path.name): str(path) for path in files}
+    problems = []
+    with tempfile.NamedTemporaryFile("w") as overlay:
+        json.dump({"Replace": places}, overlay)
+        overlay.flush()
+        for system, processor in (("linux", "amd64"), ("linux", "arm64"), ("wasip1", "wasm")):
+            command = ["go", "vet", "-unsafeptr=false", "-overlay", overlay.name, "runtime"]
+            if subprocess.run(command, check=False, env=dict(os.environ, GOOS=system, GOARCH=processor)).returncode:
+                problems.append(f"go vet refuses the runtime for {system}/{processor}")
+    return problems
+
+
 def main() -> None:
     aloop, root = sys.argv[1], Path(output("go", "env", "GOROOT").strip())
-    problems = error_lines(aloop) + valid_programs(aloop, root)
+    problems = conformance(aloop, "errorcheck") + valid_programs(aloop, root) + vet_runtime(root)
+    for way, count in SAMPLES.items():
+        problems += conformance(aloop, way, count)
     problems += formatting(aloop, root, dedent=False) + formatting(aloop, root, dedent=True)
     sys.exit("\n".join(problems) or None)
 

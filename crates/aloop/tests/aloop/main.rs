@@ -2,5 +2,6 @@
 
 mod builder;
 mod command;
+mod go;
 mod scratch;
 mod wasi;

@@ -22,7 +22,8 @@ impl Body<'_, '_> {
         let receiver = if takes_word { self.store.pointer(ty) } else { ty };
         let mut args = self.parameters(&[&[receiver], self.store.list(signature.params)].concat(), signature.results);
         let base = if takes_word { Place::memory(ty, args[0].first()) } else { args[0].clone().into() };
-        let is_of_runtime = matches!(selection.selected, Selected::Method { object, .. } if self.world.is_of_runtime(object));
+        let is_of_runtime =
+            matches!(selection.selected, Selected::Method { object, .. } if self.world.is_of_runtime(object));
         if receiver != selection.holder && selection.path.is_empty() && !is_of_runtime {
             let is_set = self.op_with(aloop_ir::Op::Ne, args[0].first(), 0);
             let (name, descriptor) = (member.name.as_str(), self.descriptor(selection.holder));

@@ -116,7 +116,9 @@ impl CallGraph {
                 effects: if lands(func, cfg.order()) { Effects::ALL } else { Effects::default() },
                 heeded: if class == Class::Unchecked { Effects::COLLECTS } else { Effects::ALL },
                 calls: calls.collect(),
-                is_standard: world.traits[symbol].package.is_none_or(|it| world.program.packages[it.index()].unit.is_standard),
+                is_standard: world.traits[symbol]
+                    .package
+                    .is_none_or(|it| world.program.packages[it.index()].unit.is_standard),
                 is_exempt: class != Class::User,
                 ..Node::default()
             };

@@ -173,15 +173,19 @@ impl Planner<'_> {
     /// With finalizers, no dead reference may be seen. Otherwise it is enough that none lasts through a long call in
     /// the user's code, and a loop soon overwrites its own. Only the first 128 places are followed.
     fn clears(&self, of: &Table<Value, Option<Spill>>, needs: &[(Value, usize)], rows: i32) -> Vec<Vec<i32>> {
-        let place = |offset: i32| 1u128.checked_shl((offset / ROW_BYTES * 2 + offset % ROW_BYTES / 4) as u32).unwrap_or(0);
+        let place =
+            |offset: i32| 1u128.checked_shl((offset / ROW_BYTES * 2 + offset % ROW_BYTES / 4) as u32).unwrap_or(0);
         if self.is_standard && !self.has_finalizers {
             return vec![Vec::new(); self.sites.len()];
         }
         let bit = |value: Value| of[value].filter(|_| self.kind(value) == Type::Ref).map_or(0, |it| place(it.offset));
         let (mut live, mut dead) = (vec![0; self.sites.len()], vec![0; self.sites.len()]);
         needs.iter().for_each(|&(value, site)| live[site] |= bit(value));
-        let is_long = |site: &Site| site.effects.has(Effects::SUSPENDS) || self.has_finalizers && site.effects.has(Effects::COLLECTS);
-        let sites: FxHashMap<_, _> = (0..).zip(self.sites).filter(|it| is_long(it.1)).map(|(index, it)| (it.call, index)).collect();
+        let is_long = |site: &Site| {
+            site.effects.has(Effects::SUSPENDS) || self.has_finalizers && site.effects.has(Effects::COLLECTS)
+        };
+        let sites: FxHashMap<_, _> =
+            (0..).zip(self.sites).filter(|it| is_long(it.1)).map(|(index, it)| (it.call, index)).collect();
         let vectors = of.iter().filter(|it| self.func.ty(it.0) == Type::V128).filter_map(|it| *it.1);
         let usable = !vectors.fold(0, |bits, spill| bits | place(spill.offset) | place(spill.offset + 4));
         // The places that may hold something on entry to each block. A new frame holds what earlier ones left.
@@ -189,7 +193,8 @@ impl Planner<'_> {
         dirty[Function::ENTRY] = if self.has_finalizers { place(rows * ROW_BYTES).wrapping_sub(1) & usable } else { 0 };
         while std::mem::take(&mut has_changed) {
             for &block in self.cfg.order() {
-                let (data, mut bits, counts) = (&self.func[block], dirty[block], self.has_finalizers || self.loops.depth(block) == 0);
+                let (data, mut bits, counts) =
+                    (&self.func[block], dirty[block], self.has_finalizers || self.loops.depth(block) == 0);
                 for &value in data.params.iter().chain(&data.insts) {
                     if let Some(&site) = sites.get(&value) {
                         (dead[site], bits) = (bits & !live[site], bits & live[site]);
@@ -197,12 +202,15 @@ impl Planner<'_> {
                     bits |= if counts { bit(value) } else { 0 };
                 }
                 for edge in &data.edges {
-                    has_changed |= bits & !dirty[edge.target] != 0 && self.cfg.rank(edge.target) <= self.cfg.rank(block);
+                    has_changed |=
+                        bits & !dirty[edge.target] != 0 && self.cfg.rank(edge.target) <= self.cfg.rank(block);
                     dirty[edge.target] |= bits;
                 }
             }
         }
-        let offsets = |bits: u128| (0..128).filter(|index| bits >> index & 1 != 0).map(|index| index / 2 * ROW_BYTES + index % 2 * 4).collect();
+        let offsets = |bits: u128| {
+            (0..128).filter(|index| bits >> index & 1 != 0).map(|index| index / 2 * ROW_BYTES + index % 2 * 4).collect()
+        };
         dead.into_iter().map(|bits| if bits == 0 { Vec::new() } else { offsets(bits) }).collect()
     }
 

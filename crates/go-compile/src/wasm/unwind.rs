@@ -66,7 +66,15 @@ pub fn run(func: &mut Function, symbol: Symbol, protocol: &Protocol<'_>) -> Vec<
     }
     let cfg = Cfg::new(func);
     let loops = Loops::new(&cfg);
-    let planner = Planner { func, cfg: &cfg, loops: &loops, was_reference: &was_reference, sites: &sites, has_finalizers: protocol.facts.has_finalizers, is_standard: node.is_standard };
+    let planner = Planner {
+        func,
+        cfg: &cfg,
+        loops: &loops,
+        was_reference: &was_reference,
+        sites: &sites,
+        has_finalizers: protocol.facts.has_finalizers,
+        is_standard: node.is_standard,
+    };
     let size: usize = cfg.order().iter().map(|&block| func[block].insts.len()).sum();
     let padding = if node.is_recursive { size / INSTRUCTIONS_PER_ROW } else { 0 };
     let spills = planner.plan(landing.is_some().into(), if resumes { 1 + padding as i32 } else { 0 });

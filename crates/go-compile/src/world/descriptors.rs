@@ -146,13 +146,9 @@ impl<'p> World<'p> {
         bytes
     }
 
-    fn plain_name(&mut self, text: &str) -> Symbol {
-        let bytes = self.name(text, 0, &[]);
-        self.bytes(&bytes)
-    }
-
     fn path_name(&mut self, package: PackageId) -> Symbol {
-        self.plain_name(package_path(self.program, package))
+        let name = self.name(package_path(self.program, package), 0, &[]);
+        self.bytes(&name)
     }
 
     /// An unexported name states its package if that is not the one of the type that has it.
@@ -210,7 +206,10 @@ impl<'p> World<'p> {
         image.put(HASH_AT as u64, &self.type_hash(ty).to_le_bytes());
         image.put(KIND_AT, &[kind_number(store.under(ty))]);
         self.equal_closure(ty).into_iter().for_each(|equal| image.point(EQUAL_AT, equal));
-        image.point_short(STRING_AT, self.plain_name(&type_string(self.program, ty)));
+        let named = if store.has_name(ty) { ty } else { store.strip_pointer(ty).0 };
+        let is_exported = matches!(*store.kind(named), TypeKind::Named { object, .. } if store.object(object).name.is_exported());
+        let name = self.name(&type_string(self.program, ty), is_exported.into(), &[]);
+        image.point_short(STRING_AT, self.bytes(&name));
         if let Some(&pointer) = self.symbols.get(&Key::Descriptor(store.pointer(ty))) {
             image.point_short(POINTER_AT, pointer);
         }
