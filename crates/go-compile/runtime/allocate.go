@@ -283,5 +283,3 @@ func boxWord(word uint64) unsafe.Pointer {
 	*(*uint64)(box) = word
 	return box
 }
-
-func getStaticuint64s() *[256]uint64 { return &smallIntegers }

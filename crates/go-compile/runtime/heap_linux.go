@@ -5,41 +5,32 @@ import (
 	"unsafe"
 )
 
-var reservedPages uintptr
-
-// reserveHeap takes as much address space as it is allowed, up to 1 TiB.
-func reserveHeap() {
-	const bytesPerPage = pageBytes + marksPerPage + unsafe.Sizeof(page{})
-	for reservedPages = 1 << (40 - pageShift); heap.base == 0; reservedPages = reservedPages / 8 * 7 &^ (growthPages - 1) {
-		if reservedPages == 0 {
-			outOfMemory(growthPages << pageShift)
-		} else if heap.base = mapMemory((reservedPages+growthPages)*bytesPerPage, 0); heap.base != 0 {
-			heap.base = alignUp(heap.base, hugePageBytes)
-			heap.marks = heap.base + reservedPages<<pageShift
-			heap.pages = heap.marks + reservedPages*marksPerPage
-			break
-		}
-	}
-	growHeap(1)
-}
-
 const (
 	hugePageBytes = 2 << 20
 	// So many take whole pages of the system, of any size, in each of the three parts.
 	growthPages = 2048
+	mostPages   = 1 << (40 - pageShift)
 )
+
+// reserveHeap only chooses addresses, far above the program and far below where Linux maps things. A reservation would
+// count against limits, and take an emulator many seconds.
+func reserveHeap() {
+	heap.pages, heap.marks, heap.base = 8<<30, 16<<30, 128<<30
+	if !growHeap(1) {
+		outOfMemory(growthPages << pageShift)
+	}
+}
 
 // growHeap tells whether the system lets the heap have so many pages.
 func growHeap(pages uintptr) bool {
 	pages = alignUp(pages, growthPages)
 	more := pages - heap.mapped
-	if pages > reservedPages || !canCommit(more<<pageShift) {
-		return false
+	extend := func(base, bytesPerPage uintptr) bool {
+		const privateAnonymous = 0x22
+		wanted := base + heap.mapped*bytesPerPage
+		return systemCall(sysMmap, wanted, more*bytesPerPage, readAndWrite, privateAnonymous, ^uintptr(0), 0) == wanted
 	}
-	allow := func(base, bytesPerPage uintptr) bool {
-		return !failed(systemCall(sysMprotect, base+heap.mapped*bytesPerPage, more*bytesPerPage, readAndWrite, 0, 0, 0))
-	}
-	if !allow(heap.base, pageBytes) || !allow(heap.marks, marksPerPage) || !allow(heap.pages, unsafe.Sizeof(page{})) {
+	if pages > mostPages || !extend(heap.base, pageBytes) || !extend(heap.marks, marksPerPage) || !extend(heap.pages, unsafe.Sizeof(page{})) {
 		return false
 	}
 	// A small program is spared the cost of clearing a huge page.
@@ -50,14 +41,18 @@ func growHeap(pages uintptr) bool {
 	return true
 }
 
-// canCommit asks whether the system would promise so much at once. The reservation itself is not counted.
-func canCommit(size uintptr) bool {
-	const privateAnonymous = 0x22
-	if size < 1<<30 {
-		return true
+var readOnlyIntegers atomic.Pointer[[256]uint64]
+
+// Package reflect hands out slices of these, and counts on a fault if one is written.
+func getStaticuint64s() *[256]uint64 {
+	if readOnlyIntegers.Load() == nil {
+		const readOnly = 1
+		table := (*[256]uint64)(allocateForever(unsafe.Sizeof(smallIntegers)))
+		*table = smallIntegers
+		systemCall(sysMprotect, uintptr(unsafe.Pointer(table)), unsafe.Sizeof(smallIntegers), readOnly, 0, 0, 0)
+		readOnlyIntegers.Store(table)
 	}
-	address := systemCall(sysMmap, 0, size, readAndWrite, privateAnonymous, ^uintptr(0), 0)
-	return !failed(address) && !failed(systemCall(sysMunmap, address, size, 0, 0, 0, 0))
+	return readOnlyIntegers.Load()
 }
 
 func returnFreePages(_, _ uintptr) uintptr {

@@ -72,3 +72,5 @@ func finishMarking(w *marker) {
 	for w.drain(1 << 30) {
 	}
 }
+
+func getStaticuint64s() *[256]uint64 { return &smallIntegers }

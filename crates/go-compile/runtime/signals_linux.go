@@ -51,8 +51,9 @@ func signalBit(signal uint32) uint64 { return 1 << (signal - 1) }
 func setAction(signal uint32, handler uintptr) uintptr {
 	const withInfoAndRestorerOnStackRestarting = 0x1c000004
 	action := signalAction{handler, withInfoAndRestorerOnStackRestarting, abi.FuncPCABI0(stubSignalReturn), ^uint64(0)}
-	systemCall(sysSigaction, uintptr(signal), uintptr(unsafe.Pointer(&action)), uintptr(unsafe.Pointer(&action)), 8, 0, 0)
-	return action.handler
+	var old signalAction
+	systemCall(sysSigaction, uintptr(signal), uintptr(unsafe.Pointer(&action)), uintptr(unsafe.Pointer(&old)), 8, 0, 0)
+	return old.handler
 }
 
 func currentAction(signal uint32) uintptr {
@@ -61,10 +62,10 @@ func currentAction(signal uint32) uintptr {
 	return action.handler
 }
 
-func setSignalMask(mask uint64) uint64 {
+func setSignalMask(mask uint64) (old uint64) {
 	const replace = 2
-	systemCall(sysSigprocmask, replace, uintptr(unsafe.Pointer(&mask)), uintptr(unsafe.Pointer(&mask)), 8, 0, 0)
-	return mask
+	systemCall(sysSigprocmask, replace, uintptr(unsafe.Pointer(&mask)), uintptr(unsafe.Pointer(&old)), 8, 0, 0)
+	return old
 }
 
 func useSignalStack(mp *m) {

@@ -58,18 +58,10 @@ func readRandom(p unsafe.Pointer, n uintptr) {
 
 const readAndWrite = 3
 
-// mapMemory gives zero if it cannot.
-func mapMemory(size, protection uintptr) uintptr {
-	const privateAnonymousUnreserved = 0x4022
-	if address := systemCall(sysMmap, 0, size, protection, privateAnonymousUnreserved, ^uintptr(0), 0); !failed(address) {
-		return address
-	}
-	return 0
-}
-
 func allocateForever(size uintptr) unsafe.Pointer {
-	address := mapMemory(size, readAndWrite)
-	if address == 0 {
+	const privateAnonymousUnreserved = 0x4022
+	address := systemCall(sysMmap, 0, size, readAndWrite, privateAnonymousUnreserved, ^uintptr(0), 0)
+	if failed(address) {
 		outOfMemory(size)
 	}
 	return unsafe.Pointer(address)

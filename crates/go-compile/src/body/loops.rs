@@ -47,6 +47,7 @@ impl<'p> Body<'_, 'p> {
         let is_later = self.builder.variable(Machine::I32);
         self.carry(&carried, is_later, false);
         self.fall_into(head);
+        self.traits.open_loops.extend(post.is_none().then_some(head));
         if !carried.is_empty() {
             for (object, between) in &carried {
                 let value = self.read(between.clone());
@@ -109,6 +110,7 @@ impl<'p> Body<'_, 'p> {
             Over::Channel => {
                 let (channel, [head]) = (self.evaluate(over), self.blocks());
                 self.fall_into(head);
+                self.traits.open_loops.push(head);
                 let [value, is_open] = self.receive(&channel);
                 self.require(is_open.first(), done);
                 self.iterate(range, vec![value]);

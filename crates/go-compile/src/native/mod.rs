@@ -74,9 +74,13 @@ pub fn emit(
         compile::optimize(&mut module, cpu.target(), options, timings)?;
         return Ok(Built::of_text(module.to_string()));
     }
+    let panics_on_faults = world.reached("runtime/debug.SetPanicOnFault").is_some();
     let (traits, long_masks) = (&world.traits, Mutex::new(Vec::new()));
     let adapt = |symbol: Symbol, func: &mut Function| {
         nil_checks::as_faults(func);
+        if panics_on_faults {
+            nil_checks::expect_faults(func);
+        }
         let cfg = Cfg::new(func);
         let slot_bytes: u64 = func.slots.values().iter().map(|slot| u64::from(slot.size)).sum();
         let is_leaf = is_leaf(func, cfg.order()) && slot_bytes <= MAX_LEAF_SLOT_BYTES.into();

@@ -41,7 +41,12 @@ pub fn run(world: &mut World<'_>) {
             }
         }
     }
-    local.iter().for_each(|(symbol, local)| rewrite(world, symbol, &local.iter().copied().collect()));
+    for (symbol, local) in local.iter() {
+        rewrite(world, symbol, &local.iter().copied().collect());
+        if let Definition::Function(func) = &mut world.module.items[symbol].definition {
+            super::stale_slots::clear(func, &world.traits[symbol].open_loops, &world.slot_masks);
+        }
+    }
 }
 
 fn callees(func: &Function, traits: &Traits) -> Vec<Symbol> {

@@ -4,6 +4,7 @@ pub mod escape;
 mod flows;
 pub mod frames;
 pub mod nil_checks;
+mod stale_slots;
 
 use aloop_ir::{Symbol, Table};
 

@@ -1,6 +1,6 @@
 //! The optimizer sees plain tests for nil, which it can remove and move. Afterwards they take the form of the target.
 
-use aloop_ir::{CallSite, Cursor, Edge, Function, Inst, Op, TrapCode, Type as Machine, Value};
+use aloop_ir::{Access, CallSite, Cursor, Edge, Function, Inst, Op, TrapCode, Type as Machine, Value};
 
 use crate::body::MEMORY;
 
@@ -51,11 +51,7 @@ pub fn as_faults(func: &mut Function) {
             let Some(pointer) = tested_pointer(func, value) else { continue };
             dropped.push(func[value].arg(0));
             if let Some(access) = first_access(func, &insts[index..], pointer) {
-                let (inst, trapping) = (func[access], MEMORY.trapping(TrapCode::NullReference));
-                func[access] = match inst.op.is_load() {
-                    true => Inst::load(inst.op, inst.ty, pointer, inst.offset(), trapping),
-                    false => Inst::store(inst.op, pointer, inst.arg(1), inst.offset(), trapping),
-                };
+                func[access] = with_access(func[access], MEMORY.trapping(TrapCode::NullReference));
                 func.set_position(access, func.position(value));
                 index -= 1;
                 insts.remove(index);
@@ -67,6 +63,23 @@ pub fn as_faults(func: &mut Function) {
         func[block].insts = insts;
     }
     remove_unused(func, &dropped);
+}
+
+/// Gives each access a site, so that a fault in any can become a panic.
+pub fn expect_faults(func: &mut Function) {
+    for value in (0..func.value_count() as u32).map(Value) {
+        let (inst, trapping) = (func[value], MEMORY.trapping(TrapCode::NullReference));
+        if (inst.op.is_load() || inst.op.is_store()) && inst.access() == MEMORY && !func[inst.arg(0)].op.is_constant() {
+            func[value] = with_access(inst, trapping);
+        }
+    }
+}
+
+fn with_access(inst: Inst, access: Access) -> Inst {
+    match inst.op.is_load() {
+        true => Inst::load(inst.op, inst.ty, inst.arg(0), inst.offset(), access),
+        false => Inst::store(inst.op, inst.arg(0), inst.arg(1), inst.offset(), access),
+    }
 }
 
 fn tested_pointer(func: &Function, value: Value) -> Option<Value> {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use aloop_go::types::{Member, Store, Type};
 use aloop_go::{Builtin, Diagnostic, Object, PackageId, Platform, Program};
 use aloop_go_syntax::{Lines, Node};
-use aloop_ir::{Definition, Module, Place, Position, Signature, Storage, Symbol, Table, Value};
+use aloop_ir::{Block, Definition, Module, Place, Position, Signature, Storage, Symbol, Table, Value};
 use rustc_hash::FxHashMap;
 
 pub use self::declarations::{Declarations, Pragmas};
@@ -77,6 +77,8 @@ pub struct Traits {
     /// Tracebacks leave it out.
     pub is_hidden: bool,
     pub notes: Vec<(Value, Note)>,
+    /// The heads of the loops that count nothing, and so may wait for long in each round.
+    pub open_loops: Vec<Block>,
     /// The loads of the references that its closure holds, which count as further parameters.
     pub captured: Vec<Value>,
 }
