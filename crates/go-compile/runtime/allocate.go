@@ -103,7 +103,10 @@ func refill(class uintptr) unsafe.Pointer {
 	}
 }
 
-// sweep moves on to the next objects that the last collection did not mark.
+// sweep moves on to the next objects that the last collection did not mark. The stack must not grow meanwhile, since
+// its new room could come from this very run.
+//
+//go:nosplit
 func (r *run) sweep() bool {
 	first := uintptr(r.span)
 	count := uintptr(pageAt(first).count) << pageShift * uintptr(pageAt(first).reciprocal) >> 32
@@ -123,6 +126,8 @@ func (r *run) sweep() bool {
 }
 
 // skipMarks gives the first index whose object is not as live, or as dead, as asked.
+//
+//go:nosplit
 func skipMarks(marks, index, count uintptr, areLive bool) uintptr {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; index < count; index += 8 {

@@ -35,6 +35,7 @@ func memmove(to, from unsafe.Pointer, n uintptr) {
 
 //go:noescape
 //go:noinline
+//go:nosplit
 func memclr(p unsafe.Pointer, n uintptr) {
 	switch {
 	case n > 64:

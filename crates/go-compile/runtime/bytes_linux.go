@@ -26,6 +26,7 @@ func moveLong(to, from unsafe.Pointer, n uintptr) {
 	}
 }
 
+//go:nosplit
 func clearLong(p unsafe.Pointer, n uintptr) {
 	for at := uintptr(0); at < n-64; at += 64 {
 		clearLine(unsafe.Add(p, at))
@@ -33,6 +34,7 @@ func clearLong(p unsafe.Pointer, n uintptr) {
 	clearLine(unsafe.Add(p, n-64))
 }
 
+//go:nosplit
 func clearLine(p unsafe.Pointer) {
 	clearVector(p)
 	clearVector(unsafe.Add(p, 16))

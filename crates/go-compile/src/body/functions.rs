@@ -91,11 +91,11 @@ impl<'p> Body<'_, 'p> {
         } else if let Some(import) = declaration.pragmas.wasm_import.filter(|_| self.world.is_wasm()) {
             self.imported_function(import, declaration.function, &values);
         } else {
-            let advice = match self.world.program.packages[self.source.package.index()].unit.is_standard {
-                true => "aloop's runtime does not supply it",
-                false => {
-                    "assembly is not supported; the package may have a version in Go behind --tags purego or noasm"
-                }
+            let is_standard = self.world.program.packages[self.source.package.index()].unit.is_standard;
+            let advice = match self.world.declarations.link_name(object) {
+                Some(name) => &format!("it is linked to {name}, which neither the program nor aloop's runtime has"),
+                None if is_standard => "aloop's runtime does not supply it",
+                None => "assembly is not supported; the package may have a version in Go behind --tags purego or noasm",
             };
             let message = format!("{} has no body in Go\n{advice}", object_name(self.world.program, object));
             self.world.refuse_declaration(object, message);

@@ -9,7 +9,7 @@ use aloop_ir::{
     Type as Machine, Value,
 };
 
-use crate::body::BOOKKEEPING;
+use crate::body::{BOOKKEEPING, MEMORY};
 use crate::world::World;
 
 const PREVIOUS_AT: i32 = 0;
@@ -27,6 +27,8 @@ pub struct Frames {
     /// Natively it finds room when a segment is full. In WebAssembly, where size counts more, it makes each frame.
     helper: CallSite,
     masks: Vec<Vec<u8>>,
+    /// What clears a new frame, if the program could tell that it holds what an earlier one left.
+    clear: Option<CallSite>,
 }
 
 /// Where a function's slots lie in its frame.
@@ -69,6 +71,7 @@ impl Frames {
             frame_at: world.runtime_offset("registers", "frame"),
             helper,
             masks: world.slot_masks.clone(),
+            clear: world.has_finalizers().then(|| world.runtime_call("memclr")),
         }
     }
 
@@ -146,6 +149,7 @@ impl Frames {
         if self.registers.is_some() {
             let mut cursor = Cursor { func, block: Function::ENTRY, position: Position::default() };
             let frame = cursor.call(self.helper.clone(), &[size, mask])[0];
+            self.clear_pointers(&mut cursor, frame, layout);
             cursor.jump(body);
             return frame;
         }
@@ -165,8 +169,25 @@ impl Frames {
             cursor.push(Inst::store(Op::Store, frame, value, offset, BOOKKEEPING));
         }
         self.set_current(&mut cursor, frame);
+        self.clear_pointers(&mut cursor, frame, layout);
         cursor.jump(body);
         frame
+    }
+
+    fn clear_pointers(&self, cursor: &mut Cursor<'_>, frame: Value, layout: &Layout) {
+        const MOST_STORES: usize = 12;
+        let Some(clear) = &self.clear else { return };
+        let offsets = (HEADER_BYTES as i32..).step_by(8).zip(&layout.pointers).filter(|it| *it.1).map(|it| it.0);
+        if offsets.clone().count() <= MOST_STORES {
+            let zero = cursor.func.zero(Machine::I64);
+            return offsets.for_each(|offset| _ = cursor.push(Inst::store(Op::Store, frame, zero, offset, MEMORY)));
+        }
+        let first = cursor.binary_constant(Op::Add, frame, HEADER_BYTES.into());
+        let operands = [
+            cursor.convert(Op::Bitcast, Machine::Ref, first),
+            cursor.func.constant(Machine::I64, 8 * layout.pointers.len() as i64),
+        ];
+        cursor.call(clear.clone(), &operands);
     }
 }
 

@@ -33,8 +33,11 @@ pub fn clear(func: &mut Function, heads: &[Block], masks: &[Vec<u8>]) {
         let Some(block) = holding.find(|it| heads.contains(&it.header)).map(|it| it.header) else { continue };
         let rest = std::mem::take(&mut func[block].insts);
         let (address, null) = (func.slot_address(slot), func.zero(Machine::Ref));
-        let (address, mut cursor) = (func.address_as(address, Machine::Ref), Cursor { func, block, position: Position::default() });
-        for word in (0..8 * mask.len()).filter(|word| mask.len() <= MAX_MASK_BYTES && mask[word / 8] >> (word % 8) & 1 != 0) {
+        let (address, mut cursor) =
+            (func.address_as(address, Machine::Ref), Cursor { func, block, position: Position::default() });
+        for word in
+            (0..8 * mask.len()).filter(|word| mask.len() <= MAX_MASK_BYTES && mask[word / 8] >> (word % 8) & 1 != 0)
+        {
             cursor.push(Inst::store(Op::Store, address, null, 8 * word as i32, MEMORY));
         }
         func[block].insts.extend(rest);

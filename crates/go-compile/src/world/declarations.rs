@@ -142,6 +142,10 @@ impl<'p> Declarations<'p> {
         self.variable_aliases.get(&object).copied().unwrap_or(object)
     }
 
+    pub fn link_name(&self, object: Object) -> Option<&str> {
+        self.link_names.get(&object).copied()
+    }
+
     pub fn function(&self, object: Object) -> Declaration<'p> {
         self.functions[&object]
     }

@@ -207,7 +207,8 @@ impl<'p> World<'p> {
         image.put(KIND_AT, &[kind_number(store.under(ty))]);
         self.equal_closure(ty).into_iter().for_each(|equal| image.point(EQUAL_AT, equal));
         let named = if store.has_name(ty) { ty } else { store.strip_pointer(ty).0 };
-        let is_exported = matches!(*store.kind(named), TypeKind::Named { object, .. } if store.object(object).name.is_exported());
+        let is_exported =
+            matches!(*store.kind(named), TypeKind::Named { object, .. } if store.object(object).name.is_exported());
         let name = self.name(&type_string(self.program, ty), is_exported.into(), &[]);
         image.point_short(STRING_AT, self.bytes(&name));
         if let Some(&pointer) = self.symbols.get(&Key::Descriptor(store.pointer(ty))) {

@@ -6,6 +6,7 @@ mod descriptors;
 mod embedded;
 mod globals;
 pub mod image;
+mod mentions;
 mod methods;
 pub mod names;
 mod startup;
