@@ -1,5 +1,5 @@
-//! The collector reads a frame's slots until the function returns. So that a loop which waits does not keep what its last
-//! round worked on, each round starts by clearing the pointers in the slots that only the loop mentions.
+//! The collector reads a frame's slots until the function returns. So that a loop which waits, or has loops within it, does
+//! not keep what its last round worked on, each round starts by clearing the pointers in the slots that only the loop mentions.
 
 use aloop_ir::analysis::{Cfg, Loops};
 use aloop_ir::{Block, Cursor, Function, Inst, Op, Position, Table, Type as Machine};
@@ -10,10 +10,13 @@ use crate::body::MEMORY;
 const MAX_MASK_BYTES: usize = 8;
 
 pub fn clear(func: &mut Function, heads: &[Block], masks: &[Vec<u8>]) {
-    if heads.is_empty() || func.slots.values().iter().all(|slot| slot.tag == 0) {
+    if func.slots.values().iter().all(|slot| slot.tag == 0) {
         return;
     }
     let cfg = Cfg::new(func);
+    if !cfg.order().iter().any(|&block| cfg.is_header(block)) {
+        return;
+    }
     let loops = Loops::new(&cfg);
     // The first and the last rank at which each is mentioned.
     let mut spans = Table::filled(func.slots.len(), (u32::MAX, 0));
@@ -29,8 +32,9 @@ pub fn clear(func: &mut Function, heads: &[Block], masks: &[Vec<u8>]) {
     for (slot, &(first, last)) in spans.iter().filter(|it| it.1.0 <= it.1.1) {
         let mask = &masks[func.slots[slot].tag as usize];
         let around = std::iter::successors(loops.innermost(loops.order()[first as usize]), |&it| loops[it].parent);
-        let mut holding = around.map(|it| &loops[it]).filter(|it| it.span.contains(&last) && !it.irreducible);
-        let Some(block) = holding.find(|it| heads.contains(&it.header)).map(|it| it.header) else { continue };
+        let mut holding = around.filter(|&it| loops[it].span.contains(&last) && !loops[it].irreducible);
+        let Some(long) = holding.find(|&it| !loops.is_leaf(it) || heads.contains(&loops[it].header)) else { continue };
+        let block = loops[long].header;
         let rest = std::mem::take(&mut func[block].insts);
         let (address, null) = (func.slot_address(slot), func.zero(Machine::Ref));
         let (address, mut cursor) =
