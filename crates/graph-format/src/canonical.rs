@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Attr, CALL, CASE, IF, Module, Op, Region, Type, Value, WHILE};
 use crate::signatures::has_effects;
-use crate::{DType, Result, ensure, error};
+use crate::{Array, DType, Result, ensure, error};
 
 /// Gives an op that names functions the form with regions, which call them.
 pub(crate) fn with_regions(module: &mut Module, op: Op) -> Result<Op> {
@@ -36,9 +36,11 @@ pub(crate) fn with_regions(module: &mut Module, op: Op) -> Result<Op> {
             }
             (WHILE, op.operands.clone(), regions)
         }
-        "PartitionedCall" | "StatefulPartitionedCall" | "LegacyCall" => {
+        "PartitionedCall" | "StatefulPartitionedCall" | "LegacyCall" | "TPUPartitionedCall" => {
+            // The last operand of a call to a TPU chooses the device.
+            let arguments = &op.operands[..op.operands.len().saturating_sub(kind.starts_with("TPU").into())];
             let callee = Attr::Function(op.function("f")?.into());
-            return Ok(Op::new(CALL, op.operands.clone(), op.results.clone()).with("f", callee).instead_of(&op));
+            return Ok(Op::new(CALL, arguments.into(), op.results.clone()).with("f", callee).instead_of(&op));
         }
         _ => return Ok(op),
     };
@@ -54,6 +56,24 @@ pub(crate) fn canonicalize(module: &mut Module, body: &mut Region) -> Result<()>
     Ok(())
 }
 
+pub(crate) const MAX_REPLICAS: usize = 1024;
+
+/// The op that gives a value, looking through those that only pass it on.
+pub(crate) fn source(ops: &[Op], mut value: Value) -> Option<&Op> {
+    ops.iter().rev().find(|op| match (op.results.contains(&value), op.short_kind(), &op.operands[..]) {
+        (true, "Identity", &[operand]) => {
+            value = operand;
+            false
+        }
+        (gives_it, ..) => gives_it,
+    })
+}
+
+pub(crate) fn constant(ops: &[Op], value: Value) -> Option<Array> {
+    let attr = source(ops, value).filter(|op| op.kind == "tf.Const")?.attrs.get("value");
+    if let Some(Attr::Array(array)) = attr { Some(array.clone()) } else { None }
+}
+
 /// Runs what lies between TPUReplicatedInput and TPUReplicatedOutput once for each replica.
 fn expand_replicas(module: &mut Module, region: &mut Region) -> Result<()> {
     let mut replicas: Vec<FxHashMap<Value, Value>> = Vec::new();
@@ -65,6 +85,20 @@ fn expand_replicas(module: &mut Module, region: &mut Region) -> Result<()> {
             ("TPUReplicatedInput", operands, &[result]) => {
                 replicas.resize_with(operands.len().max(replicas.len()), FxHashMap::default);
                 replicas.iter_mut().zip(operands).for_each(|(own, &operand)| _ = own.insert(result, operand));
+            }
+            ("CrossReplicaSum", &[value, groups], &[result]) if let Some(groups) = constant(&region.ops, groups) => {
+                let size = groups.shape().last().copied().unwrap_or(1).max(1);
+                let members: Vec<usize> = (0..groups.count()).map(|index| groups.bits(index) as usize).collect();
+                let fits = members.len() <= MAX_REPLICAS
+                    && (0..members.len().max(replicas.len())).all(|it| members.contains(&it));
+                ensure!(fits, "{op}: its groups do not have each replica once");
+                replicas.resize_with(members.len(), FxHashMap::default);
+                for group in members.chunks(size) {
+                    let terms: Vec<Value> =
+                        group.iter().map(|&it| *replicas[it].get(&value).unwrap_or(&value)).collect();
+                    let sum = module.push(&mut region.ops, "tf.AddN", &terms, module.ty(result).clone());
+                    group.iter().for_each(|&replica| _ = replicas[replica].insert(result, sum));
+                }
             }
             ("TPUReplicatedOutput", &[value], results) => {
                 let of = |replica: usize| *replicas.get(replica).and_then(|own| own.get(&value)).unwrap_or(&value);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use crate::graphdef::{self, saved_model};
 use crate::ir::{Module, Region};
-use crate::{Error, Loops, Result, canonical, error, inline, mlir};
+use crate::{Error, Loops, Result, canonical, ensure, error, inline, mlir};
 
 /// Which part of a model to compute. Start from [`Selection::default`] and set fields.
 #[derive(Clone, Debug, Default)]
@@ -56,7 +56,7 @@ fn format_of(bytes: &[u8]) -> Option<Format> {
     match word.trim_matches('"') {
         "module" | "builtin.module" | "func" | "func.func" if is_plain => Some(Format::Mlir),
         "node" | "library" | "versions" if is_plain => Some(Format::GraphText),
-        _ if is_plain && line.starts_with(['#', '!']) => Some(Format::Mlir),
+        _ if is_plain && (line.starts_with(['#', '!']) || word.starts_with("\"tf")) => Some(Format::Mlir),
         _ if is_plain => None,
         _ if bytes.starts_with(&[8, 1, 18]) => Some(Format::SavedModel),
         _ => matches!(bytes[0], 0x0a | 0x12 | 0x22).then_some(Format::Graph),
@@ -72,6 +72,8 @@ impl Model {
     /// Reads a file, or the folder of a SavedModel.
     pub fn open(path: &Path, selection: &Selection) -> Result<Self> {
         if path.is_dir() {
+            let is_text = path.join("saved_model.pbtxt").exists() && !path.join("saved_model.pb").exists();
+            ensure!(!is_text, "a SavedModel in text, saved_model.pbtxt, is not supported");
             let bytes = aloop_input::read(&path.join("saved_model.pb")).map_err(|it| error!("saved_model.pb: {it}"))?;
             return saved_model::read(&bytes, Some(path), selection)?.tidied();
         }

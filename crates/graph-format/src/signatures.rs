@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Attr, Module, Op, Type, Value};
+use crate::ir::{Attr, INITIAL_VALUE, Module, Op, Type, Value};
 use crate::{DType, Result, ensure, error};
 
 /// The most results that an attribute may ask for.
@@ -61,6 +61,7 @@ pub fn has_effects(op: &Op) -> bool {
     match op.short_kind() {
         "NoOp" | "ControlTrigger" | "TPUReplicateMetadata" => false,
         "Assert" => true,
+        "VarHandleOp" => op.attrs.contains_key(INITIAL_VALUE),
         _ => signature(&op.kind).map_or(op.results.is_empty() && op.regions.is_empty(), touches_state),
     }
 }

@@ -264,6 +264,9 @@ def images() -> None:
         op("Dilation2D", x, f(2, 3, 4), steps, [1, 2, 1, 1], padding)
     op("Conv2D", x, f(2, 2, 2, 6), [1] * 4, "EXPLICIT", explicit_paddings=[0, 0, 1, 2, 0, 3, 0, 0])
     op("Conv2D", x, f(2, 2, 4, 6), [1] * 4, "SAME", dilations=[1, 2, 3, 1])
+    for padding in ("SAME", "VALID"):
+        # These sizes take Winograd's transform.
+        op("Conv2D", f(2, 19, 22, 17), (f(3, 3, 17, 20) / 8).tolist(), [1] * 4, padding)
     statistics = (f(4), f(4), f(4), f(4) ** 2)
     op("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", x, *statistics, is_training=False, keep=slice(1))
     op("FusedBatchNormV3", x, *statistics, exponential_avg_factor=0.1, keep=slice(3))

@@ -24,10 +24,14 @@ Check = Callable[[Path], None]
 
 
 def check_size(aloop: str, case: Case, scratch: Path) -> None:
-    built = scratch / "model.o"
+    from reference import v1
+
+    built, frozen = scratch / "model.o", scratch / "model.pb"
     call(aloop, "build", case.model, *case.selection(), "--cpu", "x86-64-v4", "-o", built)
-    stored = case.model.glob("variables/*.data-*") if case.model.is_dir() else [case.model]
-    spare = built.stat().st_size - sum(file.stat().st_size for file in stored)
+    call(aloop, "convert", case.model, *case.selection(), "-o", frozen)
+    graph = v1.GraphDef.FromString(frozen.read_bytes())
+    nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
+    spare = built.stat().st_size - sum(map(len, {node.attr["value"].tensor.tensor_content for node in nodes}))
     if spare > MAX_CODE_BYTES:
         raise Failure(f"the object has {spare} bytes besides its weights")
 

@@ -174,6 +174,20 @@ impl Tensor {
         }
     }
 
+    /// Its elements, if it is a constant or only puts those of one in another order.
+    pub fn known(self) -> Option<Array> {
+        let shape = self.shape();
+        let (source, offset) = match self.at(&point(&shape, 0)).node() {
+            Node::Read(source, index) => (source, flat(&source.shape(), &index)),
+            Node::ReadFlat(source, offset) => (source, offset),
+            _ => return None,
+        };
+        let Definition::Constant(array) = source.definition() else { return None };
+        let dims: Vec<usize> = shape.iter().map(|dim| Some(dim.as_int()? as usize)).collect::<Option<_>>()?;
+        let strides: Vec<i64> = (0..shape.len()).map(|axis| offset.stride(axis)?.as_int()).collect::<Option<_>>()?;
+        Some(array.strided(&dims, offset.at(&vec![int(0); shape.len()]).as_int()?, &strides))
+    }
+
     /// As messages show it.
     pub fn describe(self) -> String {
         format!("{}{}", self.dtype(), describe(&self.shape()))

@@ -46,7 +46,7 @@ pub(super) fn read_dims(shape: &Option<proto::Shape>) -> Result<Vec<usize>> {
     dims.map(|dim| usize::try_from(dim.size).map_err(|_| error!("a tensor has the dimension {}", dim.size))).collect()
 }
 
-fn read_tensor(tensor: &proto::Tensor) -> Result<Attr> {
+pub(super) fn read_tensor(tensor: &proto::Tensor) -> Result<Attr> {
     let (dtype, shape) = (read_type(tensor.dtype)?.dtype.unwrap_or(DType::F32), read_dims(&tensor.tensor_shape)?);
     let bits: Vec<i64> = match dtype {
         DType::String => return Ok(Attr::Strings(shape, tensor.string_val.clone())),

@@ -14,7 +14,7 @@ use prost_reflect::text_format::FormatOptions;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 use rustc_hash::FxHashMap;
 
-use crate::ir::MAX_NESTING;
+use crate::ir::{Attr, MAX_NESTING};
 use crate::{Error, Loops, Model, Result, Selection, ensure, error};
 
 #[allow(clippy::all, dead_code)]
@@ -48,6 +48,13 @@ pub(crate) fn read_text(text: &str, selection: &Selection) -> Result<Model> {
     positions.extend(inner.map(std::ptr::from_ref).zip(starts[1].iter().copied()));
     importer.positions = positions;
     importer.select(selection)
+}
+
+pub(crate) fn read_tensor_text(text: &str) -> Result<Attr> {
+    node_starts(text)?;
+    let descriptor = GRAPH.parent_pool().get_message_by_name("tensorflow.Tensor").expect("the build made it");
+    let message = DynamicMessage::parse_text_format(descriptor, text).map_err(Error::new)?;
+    attributes::read_tensor(&message.transcode_to().map_err(Error::new)?)
 }
 
 /// The positions of the graph's nodes, and of its functions' nodes. It also bounds the parser's recursion.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::parser::Parser;
 use super::scanner::hex_byte;
+use crate::graphdef::read_tensor_text;
 use crate::ir::{Attr, Attrs, Quantization, Type};
 use crate::{Array, DType, Result, error};
 
@@ -122,13 +123,14 @@ impl Parser<'_> {
                 _ if text.sees_number() => this.number()?,
                 _ if matches!(word, "true" | "false" | "unit") => Attr::Bool(text.word()? != "false"),
                 _ if text.eat_word("dense") => this.dense()?,
+                _ if text.eat_word("dense_resource") => this.blob()?,
                 _ if text.eat_word("array") => {
                     text.expect("<")?;
                     text.word()?;
                     text.eat(":");
                     Attr::List(this.list(">", Self::attribute)?)
                 }
-                _ if matches!(word, "loc" | "affine_map" | "dense_resource" | "sparse" | "opaque") => {
+                _ if matches!(word, "loc" | "affine_map" | "sparse" | "opaque") => {
                     text.word()?;
                     text.bracketed()?;
                     text.eat(":").then(|| this.ty()).transpose()?;
@@ -146,6 +148,7 @@ impl Parser<'_> {
             "tf_type.func" | "tf.func" if self.text.eat("<") => {
                 return Ok(self.list(">", Self::attribute)?.into_iter().next().unwrap_or(Attr::Bool(true)));
             }
+            "tf_type" if self.text.sees("<tensor_proto") => return self.tensor_proto(),
             _ if self.text.sees("<") => return Ok(Attr::Other(format!("#{name}{}", self.text.bracketed()?))),
             _ => return Ok(self.aliases.get(&format!("#{name}")).cloned().unwrap_or(Attr::Other(format!("#{name}")))),
         };
@@ -175,14 +178,51 @@ impl Parser<'_> {
                 );
             }
         }
+        self.of_type(position, |dtype, shape| elements(dtype, shape, &literals, strings, is_splat))
+    }
+
+    /// Reads the type that ends a constant, and makes the constant.
+    fn of_type(
+        &mut self,
+        position: Option<(u32, u32)>,
+        make: impl FnOnce(DType, Vec<usize>) -> Result<Attr>,
+    ) -> Result<Attr> {
         self.text.expect(":")?;
         let ty = self.ty()?;
         let shape = ty.shape.and_then(|dims| dims.into_iter().map(|dim| usize::try_from(dim).ok()).collect());
         let known = ty.dtype.zip(shape).ok_or_else(|| error!("a constant needs a whole shape"));
-        known
-            .and_then(|(dtype, shape)| elements(dtype, shape, &literals, strings, is_splat))
-            .map_err(|it| it.at(position))
+        known.and_then(|(dtype, shape)| make(dtype, shape)).map_err(|it| it.at(position))
     }
+
+    fn blob(&mut self) -> Result<Attr> {
+        let (position, name) = (self.text.position(), self.text.bracketed()?.trim_matches(['<', '>', '"']));
+        let bytes = self.blobs.get(name).and_then(|hex| from_hex(hex.as_bytes()));
+        self.of_type(position, |dtype, shape| {
+            // It starts with its alignment.
+            let bytes = bytes
+                .as_ref()
+                .and_then(|it| it.get(4..))
+                .ok_or_else(|| error!("the text lacks the resource {name}"))?;
+            Array::new(dtype, shape, bytes).map(Attr::Array)
+        })
+    }
+
+    /// TensorFlow writes a constant of a type that MLIR lacks as protobuf's text, in hexadecimal.
+    fn tensor_proto(&mut self) -> Result<Attr> {
+        let (position, hex) = (self.text.position(), self.text.bracketed()?.split('"').nth(1));
+        let text = hex.and_then(|hex| String::from_utf8(from_hex(hex.as_bytes())?).ok());
+        self.of_type(position, |_, _| {
+            read_tensor_text(
+                text.as_ref()
+                    .and_then(|it| it.strip_prefix("tftensor$"))
+                    .ok_or_else(|| error!("the tensor is damaged"))?,
+            )
+        })
+    }
+}
+
+fn from_hex(text: &[u8]) -> Option<Vec<u8>> {
+    text.strip_prefix(b"0x")?.chunks(2).map(hex_byte).collect()
 }
 
 fn elements(dtype: DType, shape: Vec<usize>, literals: &[&str], strings: Vec<Vec<u8>>, is_splat: bool) -> Result<Attr> {
@@ -190,16 +230,13 @@ fn elements(dtype: DType, shape: Vec<usize>, literals: &[&str], strings: Vec<Vec
     let array = match (dtype, &strings[..]) {
         (DType::String, _) => return Ok(Attr::Strings(shape, strings)),
         (DType::Complex64 | DType::Complex128, _) => return Ok(Attr::Other(format!("a constant of type {dtype}"))),
-        (_, [hex]) => {
-            let bytes = hex.strip_prefix(b"0x").and_then(|it| it.chunks(2).map(hex_byte).collect::<Option<Vec<u8>>>());
-            match bytes.ok_or_else(|| error!("the elements are not hexadecimal"))? {
-                bytes if dtype == DType::Bool && bytes.len() == count.div_ceil(8) => {
-                    Array::new(dtype, shape, (0..count).map(|at| bytes[at / 8] >> (at % 8) & 1).collect::<Vec<_>>())
-                }
-                bytes if bytes.len() == dtype.bytes() => Array::new(dtype, shape, bytes.repeat(count)),
-                bytes => Array::new(dtype, shape, bytes),
+        (_, [hex]) => match from_hex(hex).ok_or_else(|| error!("the elements are not hexadecimal"))? {
+            bytes if dtype == DType::Bool && bytes.len() == count.div_ceil(8) => {
+                Array::new(dtype, shape, (0..count).map(|at| bytes[at / 8] >> (at % 8) & 1).collect::<Vec<_>>())
             }
-        }
+            bytes if bytes.len() == dtype.bytes() => Array::new(dtype, shape, bytes.repeat(count)),
+            bytes => Array::new(dtype, shape, bytes),
+        },
         _ if literals.len() == count || is_splat && literals.len() == 1 => {
             Array::from_bits(dtype, shape, &literals.iter().map(|it| bits_of(it, dtype)).collect::<Result<Vec<_>>>()?)
         }

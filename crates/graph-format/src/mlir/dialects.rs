@@ -3,12 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::arith;
-use crate::canonical::with_regions;
+use crate::canonical::{MAX_REPLICAS, with_regions};
 use crate::ir::{Attr, CALL, CASE, IF, Module, Op, Region, Type, Value, WHILE};
 use crate::raise::{Node, raise};
 use crate::{Array, DType, Result, ensure, error};
-
-const MAX_REPLICAS: i64 = 1024;
 
 pub(super) fn normalize(module: &mut Module, op: Op, ops: &mut Vec<Op>) -> Result<()> {
     let culprit = Op::new(&op.kind, Vec::new(), Vec::new()).instead_of(&op);
@@ -24,10 +22,10 @@ fn rewrite(module: &mut Module, mut op: Op, ops: &mut Vec<Op>) -> Result<()> {
             plain(CALL).with("f", Attr::Function(op.function("func")?.into()))
         }
         ("scf.if" | "tfl.if" | IF, 2) => plain(IF).with_regions(regions),
-        ("tfl.while" | WHILE, 2) => plain(WHILE).with_regions(regions),
+        ("tfl.while" | WHILE, 2) if regions[0].yields.len() == 1 => plain(WHILE).with_regions(regions),
         ("quant.qcast" | "quantfork.qcast", _) => plain("tfl.quantize"),
         ("quant.dcast" | "quantfork.dcast", _) => plain("tfl.dequantize"),
-        ("scf.while", 2) => general_loop(module, ops, &op, regions)?,
+        ("scf.while" | "tfl.while" | WHILE, 2) => general_loop(module, ops, &op, regions)?,
         ("scf.for", 1) => counted_loop(module, &op, regions)?,
         ("scf.index_switch", 1..) if !operands.is_empty() => {
             switch(module, ops, operands[0], &op.ints("cases")?, regions, results)?
@@ -102,7 +100,7 @@ pub(super) fn switch(
     Ok(Op::new(CASE, vec![index], results).with_regions(regions))
 }
 
-/// The first region of `scf.while` also computes what the second takes, and what the loop gives.
+/// The first region of `scf.while`, or of a WhileRegion that yields more than a condition, also computes what the second takes, and what the loop gives.
 fn general_loop(module: &mut Module, ops: &mut Vec<Op>, op: &Op, mut regions: Vec<Region>) -> Result<Op> {
     ensure!(!regions[0].yields.is_empty(), "it has no condition");
     let passed = regions[0].yields.split_off(1);
@@ -142,7 +140,7 @@ fn counted_loop(module: &mut Module, op: &Op, mut regions: Vec<Region>) -> Resul
 
 pub(super) fn replica_count(op: &Op) -> Result<usize> {
     let count = op.int("n", None)?;
-    ensure!((1..=MAX_REPLICAS).contains(&count), "{count} replicas are not from 1 to {MAX_REPLICAS}");
+    ensure!((1..=MAX_REPLICAS as i64).contains(&count), "{count} replicas are not from 1 to {MAX_REPLICAS}");
     Ok(count as usize)
 }
 

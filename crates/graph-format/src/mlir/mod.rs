@@ -8,11 +8,12 @@ mod dialects;
 mod parser;
 mod print;
 mod scanner;
+mod variables;
 
 pub use self::custom::LITERAL;
 use self::parser::Parser;
 pub(crate) use self::print::print;
-use crate::ir::{Attr, Attrs, Function, INITIAL_VALUE, Module, Op, Value};
+use crate::ir::{Attr, Attrs, Function, Module, Op};
 use crate::model::{some_of, split_tensor_name};
 use crate::{Model, Result, Selection, bail, ensure, error};
 
@@ -71,7 +72,7 @@ fn entry_of(module: &Module, name: Option<&str>) -> Option<(Function, bool)> {
     }
 }
 
-fn model(module: Module, function: Function, globals: &[Op]) -> Result<Model> {
+fn model(mut module: Module, function: Function, globals: &[Op]) -> Result<Model> {
     let keys = |attrs: &[Attrs], list: &str, stem: &str, count: usize| -> Vec<String> {
         let listed = match function.attrs.get("tf.entry_function") {
             Some(Attr::Dict(entry)) => entry.get(list).and_then(Attr::as_text).unwrap_or_default(),
@@ -95,25 +96,15 @@ fn model(module: Module, function: Function, globals: &[Op]) -> Result<Model> {
     let mut inputs = Vec::new();
     for (index, (param, name)) in std::mem::take(&mut entry.params).into_iter().zip(names).enumerate() {
         match function.param_attrs.get(index).and_then(|attrs| attrs.get("tf_saved_model.bound_input")) {
-            Some(Attr::Function(global)) => entry.ops.insert(0, variable(global, param, globals)?),
+            Some(Attr::Function(global)) => entry.ops.insert(0, variables::global(global, param, globals)?),
             _ => {
                 entry.params.push(param);
                 inputs.push(name);
             }
         }
     }
+    variables::initialize(&mut module, &mut entry, globals)?;
     Ok(Model { module, entry, inputs, outputs })
-}
-
-fn variable(name: &str, handle: Value, globals: &[Op]) -> Result<Op> {
-    let global = globals.iter().find(|op| op.text("sym_name", None) == Ok(name));
-    let Some(Attr::Array(value)) = global.and_then(|op| op.attrs.get("value")) else {
-        bail!("@{name} is not a tf_saved_model.global_tensor with a value")
-    };
-    let op = Op { name: name.into(), ..Op::new("tf.VarHandleOp", Vec::new(), vec![handle]) };
-    let ty = crate::ir::Type::shaped(value.dtype(), value.shape());
-    let op = op.with("shape", Attr::Shape(ty.shape.clone())).with("dtype", Attr::Type(ty.unshaped()));
-    Ok(op.with(INITIAL_VALUE, Attr::Array(value.clone())))
 }
 
 /// A fetch names an output, or a result of an op whose location is its node's name.

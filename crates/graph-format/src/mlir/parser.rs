@@ -16,6 +16,8 @@ pub(super) struct Parser<'a> {
     pub text: Scanner<'a>,
     pub module: Module,
     pub aliases: FxHashMap<String, Attr>,
+    /// The hexadecimal contents of each `dense_resource`.
+    pub blobs: FxHashMap<&'a str, &'a str>,
     /// The ops outside any function, such as those that define variables.
     pub globals: Vec<Op>,
     values: FxHashMap<Name<'a>, Value>,
@@ -34,12 +36,20 @@ pub(super) struct Block<'a> {
     pub successors: Vec<&'a str>,
 }
 
+/// They stand at the end of the text, after their uses.
+fn blobs(text: &str) -> FxHashMap<&str, &str> {
+    let entries =
+        text.rsplit_once("{-#").map_or("", |it| it.1).split(['{', '}', ',']).filter_map(|entry| entry.rsplit_once(':'));
+    entries.map(|(name, hex)| (name.trim().trim_matches('"'), hex.trim().trim_matches('"'))).collect()
+}
+
 impl<'a> Parser<'a> {
     pub fn parse(text: &'a str, first_line: u32) -> Result<(Module, Vec<Op>)> {
         let mut parser = Self {
             text: Scanner::new(text, first_line),
             module: Module::default(),
             aliases: FxHashMap::default(),
+            blobs: blobs(text),
             globals: Vec::new(),
             values: FxHashMap::default(),
             defined: Vec::new(),
@@ -220,7 +230,9 @@ impl<'a> Parser<'a> {
         let (param_attrs, result_attrs) = (dictionaries("arg_attrs")?, dictionaries("res_attrs")?);
         let name = op.text("sym_name", None)?.to_owned();
         // A declaration has no body, and calling it is an error.
-        let Some(body) = op.regions.pop().filter(|it| !it.ops.is_empty() || !it.yields.is_empty()) else {
+        let is_generic = op.attrs.contains_key("function_type");
+        let Some(body) = op.regions.pop().filter(|it| !is_generic || !it.ops.is_empty() || !it.yields.is_empty())
+        else {
             return Ok(());
         };
         match self.module.functions.insert(name.clone(), Function { body, attrs: op.attrs, param_attrs, result_attrs })

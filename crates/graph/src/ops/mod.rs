@@ -22,6 +22,7 @@ mod sort;
 mod state;
 mod uniform;
 mod windows;
+mod winograd;
 
 use std::sync::LazyLock;
 
@@ -244,7 +245,7 @@ impl Call<'_> {
     /// As [`Call::dtype`], for a result that is indices or sizes.
     fn index_type(&self, result: usize, attribute: &str, default: DType) -> Result<DType> {
         let dtype = self.dtype(result, attribute, default)?;
-        ensure!(matches!(Ty::of(dtype), Ty::I32 | Ty::I64), "its result cannot be {dtype}");
+        ensure!(matches!(Ty::of(dtype), Ty::I32 | Ty::I64) && dtype != DType::U64, "its result cannot be {dtype}");
         Ok(dtype)
     }
 }

@@ -20,6 +20,8 @@ pub(super) const RULES: Rules = &[
         Many(|_, call| Ok(call.arguments.clone())),
     ),
     ("NoOp DisableCopyOnRead StackCloseV2 TensorArrayCloseV3", Many(|_, _| Ok(Vec::new()))),
+    // Only the message of an assertion can use these.
+    ("AsString StringFormat StringJoin", Many(|_, _| Ok(vec![string()]))),
     ("FakeParam", Many(|_, _| Ok(vec![Value::Dead]))),
     ("OptionalNone", Many(|trace, call| Ok(vec![optional(trace, None, call)]))),
     ("OptionalFromValue", Many(|trace, call| Ok(vec![optional(trace, Some(&call.arguments), call)]))),
@@ -42,6 +44,10 @@ pub(super) const RULES: Rules = &[
     ("ConcatOffset", Many(concat_offset)),
 ];
 
+fn string() -> Value {
+    Value::Opaque("a string, with which aloop cannot compute".into())
+}
+
 fn constant(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
     Ok(vec![match call.op.attrs.get("value") {
         _ if call.op.attrs.contains_key(DEAD) => Value::Dead,
@@ -53,7 +59,7 @@ fn constant(trace: &mut Trace, call: &Call) -> Result<Vec<Value>> {
                 Array::new(dtype, array.shape(), array.bytes())?
             })?)
         }
-        Some(Attr::Strings(..)) => Value::Opaque("a string, with which aloop cannot compute".into()),
+        Some(Attr::Strings(..)) => string(),
         Some(Attr::Other(what)) => Value::Opaque(format!("{what}, which is not supported")),
         _ => bail!("it has no value"),
     }])

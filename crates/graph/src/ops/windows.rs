@@ -152,6 +152,12 @@ pub(super) fn convolution(trace: &mut Trace, call: &Call, x: Tensor, filter: Ten
         let fits =
             (groups * depth).equals(channels) & (crate::scalar::truth(is_depthwise) | (groups * width).equals(outputs));
         trace.check(fits, format_args!("the filter {} does not fit the image {}", filter.describe(), x.describe()))?;
+        if groups.is(1)
+            && window.strides.iter().chain(&window.dilations).all(|&it| it == 1)
+            && let Some(sums) = super::winograd::convolution(trace, &window, x, filter)?
+        {
+            return Ok(sums);
+        }
         let padded = pad(trace, x, &window.margins, x.ty().int(0))?;
         let extents = [&window.sizes[..], &[depth]].concat();
         let sums = trace.reduce(Combiner::Sum, dtype, &window.shape(x, &[groups, width]), &extents, |at, inner| {

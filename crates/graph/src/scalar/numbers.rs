@@ -166,7 +166,7 @@ pub(crate) fn packed(dtype: DType) -> DType {
 /// The least and greatest values of an integer type.
 pub(crate) fn limits(dtype: DType) -> (i64, i64) {
     let greatest = i64::MAX >> (64 - 8 * dtype.bytes());
-    if dtype.is_unsigned() { (0, 2 * greatest + 1) } else { (!greatest, greatest) }
+    if dtype.is_unsigned() { (0, greatest.saturating_mul(2) | 1) } else { (!greatest, greatest) }
 }
 
 /// The rounded product of two `F64`, and what the rounding lost.

@@ -13,8 +13,8 @@ use crate::tensor::{Definition, Reduction, Tensor, point};
 /// How many statements back a kernel looks for one to fuse with.
 const WINDOW: usize = 32;
 const MAX_COST: usize = 400;
-/// Each store is a stream to memory, and holds a register for its address.
-const MAX_STORES: usize = 12;
+/// Each store may be a stream to memory, and hold a register for its address.
+const MAX_STORES: usize = 16;
 /// What follows a reduction is repeated for each register of its tile.
 const MAX_EPILOGUE_COST: usize = 10;
 

@@ -93,3 +93,84 @@ fn replicas_and_devices_run_on_the_cpu() {
     let [a, b, squares, products] = [[2.0, 3.0], [5.0, 7.0], [4.0, 9.0], [10.0, 21.0]].map(|it| floats(&[2], &it));
     assert_eq!(call(&mut session, &[a, b]).unwrap(), [squares, products]);
 }
+
+/// The elements of all the results of a function without parameters.
+fn constants(text: &str) -> Vec<f64> {
+    call(&mut session(text), &[]).unwrap().iter().flat_map(|result| result.to_f64()).collect()
+}
+
+#[test]
+fn a_condition_may_pass_other_values_to_the_body() {
+    let text = r#"func.func @main() {
+        %zero = arith.constant 0 : i32
+        %end = "tf.WhileRegion"(%zero) ({
+        ^test(%n: i32):
+          %goes_on = tf.Less %n, 5
+          %more = tf.AddV2 %n, 2
+          tf.Yield %goes_on, %more
+        }, {
+        ^body(%n: i32):
+          %twice = tf.Mul %n, 2
+          tf.Yield %twice
+        }) : (i32) -> i32
+        return %end
+    }"#;
+    assert_eq!(constants(text), [14.0]);
+}
+
+#[test]
+fn replicas_sum_within_their_groups() {
+    let text = r#"func.func @main() {
+        %all = arith.constant dense<[1.0, 2.0, 4.0, 8.0]> : tensor<4xf32>
+        %each:4 = tf.Unpack %all
+        %own = tf.TPUReplicatedInput %each#0, %each#1, %each#2, %each#3
+        %device = tf.TPUOrdinalSelector
+        %square = tf.TPUPartitionedCall %own, %device {f = @square}
+        %groups = arith.constant dense<[[0, 2], [3, 1]]> : tensor<2x2xi32>
+        %sum = tf.CrossReplicaSum %square, %groups
+        %sums:4 = tf.TPUReplicatedOutput %sum
+        return %sums#0, %sums#1, %sums#2, %sums#3
+    }
+    func.func private @square(%x: f32) {
+        call @nothing() : () -> ()
+        %y = tf.Square %x
+        return %y
+    }
+    func.func private @nothing() { return }"#;
+    assert_eq!(constants(text), [17.0, 68.0, 17.0, 68.0]);
+}
+
+#[test]
+fn an_initializer_runs_once() {
+    let text = r#""tf_saved_model.session_initializer"() {initializers = [@start]} : () -> ()
+    func.func @start() {
+        %count = tf.VarHandleOp {shared_name = "count"}
+        %five = arith.constant 5 : i32
+        tf.AssignVariableOp %count, %five
+        return
+    }
+    func.func @main() {
+        %count = tf.VarHandleOp {shared_name = "count"}
+        %one = arith.constant 1 : i32
+        tf.AssignAddVariableOp %count, %one
+        %now = tf.ReadVariableOp %count
+        return %now
+    }"#;
+    let mut session = session(text);
+    assert_eq!([(); 2].map(|()| call(&mut session, &[]).unwrap()[0].to_f64()[0]), [6.0, 7.0]);
+    let error = crate::model(&text.replace("tf.AssignVariableOp", "tf.AssignSubVariableOp")).unwrap_err();
+    assert!(error.to_string().contains("an initializer can only assign constants"), "{error}");
+}
+
+#[test]
+fn constants_may_be_resources_or_protobuf() {
+    let tensor = r#"tftensor$dtype: DT_QINT8 tensor_shape { dim { size: 2 } } tensor_content: "\001\377""#;
+    let text = r#"func.func @main() {
+        %codes = tf.Const {value = #tf_type<tensor_proto : "0xHEX"> : tensor<2x!tf_type.qint8>}
+        %weights = tf.Const {value = dense_resource<weights> : tensor<2xf32>}
+        return %codes, %weights
+    }
+    {-# dialect_resources: { builtin: { weights: "0x040000000000803F00000040" } } #-}"#;
+    let hex: String = tensor.bytes().map(|byte| format!("{byte:02X}")).collect();
+    assert_eq!(constants(&text.replace("HEX", &hex)), [1.0, -1.0, 1.0, 2.0]);
+}

@@ -53,6 +53,33 @@ fn a_c_program_links_the_object_and_nothing_else() {
 }
 
 #[test]
+fn trips_and_later_calls_allocate_nothing() {
+    let scratch = Scratch::with(
+        "relax.mlir",
+        "func.func @main(%start: tensor<?x?xf32>, %trips: i32) {
+           %zero = arith.constant 0 : i32
+           %one = arith.constant 1 : i32
+           %end = scf.for %trip = %zero to %trips step %one iter_args(%x = %start) -> (tensor<?x?xf32>) {
+             %product = tf.MatMul %x, %start
+             %next = tf.Softmax %product
+             scf.yield %next
+           }
+           return %end
+         }",
+    );
+    scratch.write("main.c", include_str!("allocations.c"));
+    let native = Native(aloop::Target::host().unwrap());
+    scratch.aloop("build relax.mlir -o model.o").succeeds();
+    if native.gcc(&scratch, "main.c model.o -Wl,--wrap=aligned_alloc -o main") {
+        let counts = native.run(&scratch, "main").unwrap().succeeds();
+        let [few_trips, many_trips, again] = counts.split_whitespace().collect::<Vec<_>>()[..] else {
+            panic!("{counts}")
+        };
+        assert!(few_trips != "0" && many_trips == few_trips && again == "0", "{counts}");
+    }
+}
+
+#[test]
 fn names_stay_text_in_the_header_and_the_page() {
     let scratch = Scratch::with("odd.mlir", COLLATZ.replace("\"start\"", r#""*/ <script>\0A#error""#));
     scratch.aloop("build odd.mlir -o odd.o --emit obj").succeeds();
