@@ -121,7 +121,7 @@ func typehash(t *_type, p unsafe.Pointer, seed uintptr) uintptr {
 			}
 		}
 	default:
-		panic(errorString("hash of unhashable type " + typeString(t)))
+		panicIncomparable("hash of unhashable type ", t)
 	}
 	return seed
 }
@@ -134,11 +134,32 @@ func hashInterface(static *_type, value *eface, seed uintptr) uintptr {
 		t = (*abi.ITab)(unsafe.Pointer(t)).Type
 	}
 	if t.Equal == nil {
-		panic(errorString("hash of unhashable type " + typeString(t)))
+		panicIncomparable("hash of unhashable type ", t)
 	} else if t.IsDirectIface() {
 		return hashWord(uint64(uintptr(value.data)), seed)
 	}
-	return typehash(t, value.data, seed)
+	descend(1)
+	seed = typehash(t, value.data, seed)
+	descend(-1)
+	return seed
+}
+
+// How many interfaces are being hashed or compared, one within another.
+var nesting int32
+
+// In WebAssembly, this code cannot shed the engine's stack, so it stops before that is full.
+func descend(step int32) {
+	const deepest = 1000
+	if isWasm {
+		if nesting += step; nesting > deepest {
+			throw("stack overflow")
+		}
+	}
+}
+
+func panicIncomparable(what string, t *_type) {
+	nesting = 0
+	panic(errorString(what + typeString(t)))
 }
 
 //go:noescape
@@ -147,11 +168,14 @@ func equalOfType(t *_type, x, y unsafe.Pointer) bool {
 	case t == nil:
 		return true
 	case t.Equal == nil:
-		panic(errorString("comparing uncomparable type " + typeString(t)))
+		panicIncomparable("comparing uncomparable type ", t)
 	case t.IsDirectIface():
 		return x == y
 	}
-	return t.Equal(x, y)
+	descend(1)
+	isEqual := t.Equal(x, y)
+	descend(-1)
+	return isEqual
 }
 
 //go:noescape

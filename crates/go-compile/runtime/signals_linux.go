@@ -121,7 +121,14 @@ func handleSignal(signal uint32, info, context uintptr) {
 		systemCall(sysFutex, uintptr(unsafe.Pointer(&signals.arrived)), 129, 1, 0, 0, 0)
 	} else if bit&(aborts|faults) != 0 {
 		beginCrash()
-		print("signal ", signal, "\n")
+		switch signal {
+		case signalQuit:
+			print("SIGQUIT: quit\n")
+		case signalAbort:
+			print("SIGABRT: abort\n")
+		default:
+			print("signal ", signal, "\n")
+		}
 		tracebackLevel = "all"
 		crash()
 	}

@@ -114,8 +114,10 @@ func crash() {
 		} else if own != nil && getg() == &getg().m.g0 {
 			print("\n")
 			printStack(own, walkStopped(own), 0)
+		} else {
+			own = nil
 		}
-		// Without a goroutine, it is a deadlock, and all are stopped.
+		// Without a goroutine, it is a deadlock or a signal.
 		if own == nil || level != "" && level != "single" {
 			printStoppedStacks(own)
 		}
@@ -126,11 +128,15 @@ func crash() {
 	exit(2)
 }
 
-// printStoppedStacks leaves out the goroutines that other threads may be running.
+// printStoppedStacks cannot walk the goroutines that threads may be running.
 func printStoppedStacks(own *g) {
 	sched.isStopping.Store(true)
 	for gp := allGoroutines; gp != nil; gp = gp.allLink {
-		if gp != own && gp.status != statusDead && !gp.isSystem && (gp.m == nil || gp.m.current != gp || isInSystemCall(gp)) {
+		if gp == own || gp.status == statusDead || gp.isSystem {
+			continue
+		} else if gp.m != nil && gp.m.current == gp && !isInSystemCall(gp) {
+			print("\ngoroutine ", gp.id, " [running]:\n\tstack unavailable\n")
+		} else {
 			print("\n")
 			printStack(gp, walkStopped(gp), 0)
 		}

@@ -62,7 +62,7 @@ pub struct World<'p> {
     globals: globals::Globals<'p>,
     gated: Vec<(Gate, Symbol, Job<'p>)>,
     files: FxHashMap<(PackageId, u32), SourceFile>,
-    positions: FxHashMap<(PackageId, u32, u32), Position>,
+    positions: FxHashMap<(PackageId, u32, [u32; 2]), Position>,
 }
 
 /// What the passes after lowering must know of a function.
@@ -292,7 +292,7 @@ impl<'p> World<'p> {
         let (path, lines) = &*file;
         let position = lines.position(offset);
         let distinct = if position.file.is_some() { offset } else { lines.line_start(offset) };
-        *self.positions.entry((source.package, source.file, distinct)).or_insert_with(|| {
+        *self.positions.entry((source.package, source.file, [distinct, position.line])).or_insert_with(|| {
             let file = match position.file {
                 None => path.clone(),
                 Some("") => "??".into(),

@@ -19,13 +19,13 @@ func main() { greet(2) }
 #[test]
 fn a_folder_runs_with_its_tags_and_strings() {
     let Some(scratch) = program("") else { return };
-    scratch.write("my app/go.mod", "module app\ngo 1.26\n");
+    scratch.write("my app/go.mod", "module app\ngo 1.26\ngodebug panicnil=1\n");
     scratch.write("my app/é.go", format!("\u{feff}{}", GREETER.replace('\n', "\r\n")));
     scratch.write("my app/empty.s", "");
-    scratch.write("my app/more.go", "//go:build more\n\npackage main\nfunc init() { println(\"more\") }\n");
+    scratch.write("my app/more.go", "//go:build more\n\npackage main\nfunc init() {\ndefer func() { println(\"more\", recover() == nil) }()\npanic(nil)\n}\n");
     for target in host_and_wasm() {
         let mut command = scratch.command(&format!("run --target {target} --tags more -X main.version=1.0"));
-        crate::scratch::Output::of(command.arg("my app")).fails(0, &["more\n1.0 0\n1.0 1\n"]);
+        crate::scratch::Output::of(command.arg("my app")).fails(0, &["more true\n1.0 0\n1.0 1\n"]);
     }
 }
 
@@ -38,6 +38,7 @@ fn tests_print_what_go_test_prints() {
         "package m\nimport \"testing\"\nfunc TestGood(t *testing.T) { t.Log(Twice(2)) }
         func TestBad(t *testing.T) { t.Run(\"part\", func(t *testing.T) { t.Fatal(\"wrong\") }) }\n",
     );
+    scratch.write("m_windows_test.go", "broken");
     scratch.write("outer_test.go", "package m_test\nimport \"m\"\nfunc ExampleTwice() {\nm.Twice(1)\n// Output:\n}\n");
     let without_times = |text: &str| text.replace(|it: char| it.is_ascii_digit(), "").replace(" (.s)", "");
     let expected = scratch.tool("go test -vet=off -v .").unwrap().stdout;

@@ -29,6 +29,11 @@ func main() {
 		<-make(chan int)
 	case "nil":
 		read(kept)
+	case "nesting":
+		var nest any
+		for range 100000 { nest = [1]any{nest} }
+		other := nest
+		println(nest == other)
 	}
 }
 "#;
@@ -44,6 +49,10 @@ fn crashes_end_with_gos_messages() {
             .fails(2, &["fatal error: all goroutines are asleep - deadlock!\n", "[chan receive]", "main.go:22"]);
         let phrases = ["nil pointer dereference", "goroutine 1 [running]:\n", "main.read(", "main.go:12", "main.go:24"];
         crash("nil").fails(2, &phrases);
+        match target {
+            Target::Wasm32Wasip1 => crash("nesting").fails(2, &["fatal error: stack overflow\n"]),
+            _ => crash("nesting").fails(0, &["true\n"]),
+        };
         let output = match target {
             Target::Wasm32Wasip1 => crash("memory"),
             _ => scratch.tool("env KIND=memory prlimit --as=2000000000 ./main").unwrap(),

@@ -33,6 +33,18 @@ func descend(depth int) int {
 
 var kept *node
 
+// Stacks grow in the middle of allocations of the sizes that stacks have.
+func churn(depth int) int {
+	if depth == 0 {
+		return 0
+	}
+	room := make([]byte, 2048<<(depth%3))
+	rooms[depth%len(rooms)], room[len(room)-1] = room, 1
+	return churn(depth-1) + int(room[len(room)-1])
+}
+
+var rooms [3][]byte
+
 func pipeline() (total int) {
 	numbers, squares := make(chan int), make(chan *node, 4)
 	var workers sync.WaitGroup
@@ -77,6 +89,12 @@ func doomed(finalized chan int) weak.Pointer[node] {
 
 func main() {
 	println(descend(3000), pipeline())
+
+	sums := make(chan int)
+	for depth := 20; depth < 200; depth += 45 {
+		go func() { sums <- churn(depth) }()
+		println(<-sums)
+	}
 
 	next, stop := iter.Pull(letters)
 	first, _ := next()

@@ -10,6 +10,15 @@ var (
 	copied = table
 )
 
+// A variable without a value holds back those that mention it.
+var (
+	late  = note("late", unset)
+	early = note("early", 0)
+	unset int
+)
+
+func kind[T any](T) bool { var zero T; return any(zero) == nil }
+
 func note(name string, n int) int { println("init", name, n); return n + 1 }
 
 type shape interface{ area() float64 }
@@ -69,6 +78,7 @@ func reset(w *wide) { *w = wide{} }
 
 func main() {
 	println(first, second, copied[5], len(copied))
+	println(late, early, kind[shape](square{}), kind(square{}))
 	var counters []func() int
 	for i := range 3 {
 		counters = append(counters, func() int { i += 10; return i })
