@@ -101,15 +101,50 @@ func beforeExec() { regs().locks++ }
 //aloop:provides syscall.runtime_AfterExec
 func afterExec() { regs().locks-- }
 
-// It cannot be done for other threads, and says so as it does under cgo.
-//
+// Linux keeps a user and a group for each thread, so each must make the call that changes them.
+var sharedCall struct {
+	lock     mutex
+	number   uint32
+	operands [7]uintptr
+	result   uintptr
+}
+
 //aloop:provides syscall.runtime_doAllThreadsSyscall
 func allThreadsSyscall(number, a, b, c, d, e, f uintptr) (r1, r2, errno uintptr) {
-	const notSupported = 95
-	if threads.count.Load() != 0 {
-		return ^uintptr(0), 0, notSupported
+	lock(&sharedCall.lock)
+	result := systemCall(number, a, b, c, d, e, f)
+	if !failed(result) {
+		sharedCall.operands, sharedCall.result = [...]uintptr{number, a, b, c, d, e, f}, result
+		getg().m.sharedCalls = atomic.AddUint32(&sharedCall.number, 1)
+		// A thread that has yet to make it may start another meanwhile.
+		for newest := (*m)(nil); newest != threads.newest.Load(); {
+			newest = threads.newest.Load()
+			for mp := newest; mp != nil; mp = mp.older {
+				mp.awaitSharedCall()
+			}
+		}
 	}
-	return rawSyscall6(number, a, b, c, d, e, f)
+	unlock(&sharedCall.lock)
+	return splitResult(result)
+}
+
+// awaitSharedCall gives up on a thread that has ended.
+func (mp *m) awaitSharedCall() {
+	for atomic.LoadUint32(&mp.sharedCalls) != sharedCall.number {
+		if id := atomic.LoadUintptr(&mp.id); id != 0 && failed(systemCall(sysTgkill, processID, id, signalSharedCall, 0, 0, 0)) {
+			return
+		}
+		pauseThread(100e3)
+	}
+}
+
+func (mp *m) makeSharedCall() {
+	if number, o := atomic.LoadUint32(&sharedCall.number), &sharedCall.operands; mp.sharedCalls != number {
+		if systemCall(o[0], o[1], o[2], o[3], o[4], o[5], o[6]) != sharedCall.result {
+			throw("AllThreadsSyscall6 results differ between threads; runtime corrupted")
+		}
+		atomic.StoreUint32(&mp.sharedCalls, number)
+	}
 }
 
 //aloop:provides syscall.cgocaller

@@ -136,6 +136,12 @@ func panicSliceToArray(x, y int64)  { panic(boundsError{x, y, 2*arrayAboveLen + 
 func panicDivide()                  { panic(errorString("integer divide by zero")) }
 func panicShift()                   { panic(errorString("negative shift amount")) }
 
+// Package math/bits panics with these.
+var (
+	divideError   error = errorString("integer divide by zero")
+	overflowError error = errorString("integer overflow")
+)
+
 const nilMessage = "invalid memory address or nil pointer dereference"
 
 func panicRangeRecovered() {

@@ -136,10 +136,10 @@ func hashInterface(static *_type, value *eface, seed uintptr) uintptr {
 	if t.Equal == nil {
 		panicIncomparable("hash of unhashable type ", t)
 	} else if t.IsDirectIface() {
-		return hashWord(uint64(uintptr(value.data)), seed)
+		return hashWord(uint64(uintptr(value.data)), seed^uintptr(t.Hash))
 	}
 	descend(1)
-	seed = typehash(t, value.data, seed)
+	seed = typehash(t, value.data, seed^uintptr(t.Hash))
 	descend(-1)
 	return seed
 }

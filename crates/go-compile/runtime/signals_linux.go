@@ -8,15 +8,16 @@ import (
 )
 
 const (
-	signalQuit    = 3
-	signalIllegal = 4
-	signalAbort   = 6
-	signalBus     = 7
-	signalFloat   = 8
-	signalFault   = 11
-	signalPipe    = 13
-	signalPreempt = 23
-	signalCount   = 65
+	signalQuit       = 3
+	signalIllegal    = 4
+	signalAbort      = 6
+	signalBus        = 7
+	signalFloat      = 8
+	signalFault      = 11
+	signalPipe       = 13
+	signalPreempt    = 23
+	signalSharedCall = 33
+	signalCount      = 65
 
 	// Each set has a bit for each signal, from the lowest for signal one.
 	faults = 1<<(signalIllegal-1) | 1<<(signalBus-1) | 1<<(signalFloat-1) | 1<<(signalFault-1)
@@ -24,7 +25,8 @@ const (
 	aborts = 1<<(signalQuit-1) | 1<<(signalAbort-1)
 	// These would end a C program, but do nothing to one in Go: USR1, USR2, PIPE, ALRM, XCPU, XFSZ, VTALRM, PROF, IO, PWR.
 	harmless      = 1<<9 | 1<<11 | 1<<12 | 1<<13 | 1<<23 | 1<<24 | 1<<25 | 1<<26 | 1<<28 | 1<<29
-	alwaysHandled = faults | aborts | harmless | 1<<(signalPreempt-1)
+	own           = 1<<(signalPreempt-1) | 1<<(signalSharedCall-1)
+	alwaysHandled = faults | aborts | harmless | own
 
 	defaultAction, ignoreAction = 0, 1
 )
@@ -78,7 +80,7 @@ func initSignals(mp *m) {
 	for set := uint64(alwaysHandled); set != 0; set &= set - 1 {
 		setAction(uint32(bits.TrailingZeros64(set)+1), abi.FuncPCABIInternal(enterHandler))
 	}
-	signals.threadMask = setSignalMask(0) &^ (faults | aborts | 1<<(signalPreempt-1))
+	signals.threadMask = setSignalMask(0) &^ (faults | aborts | own)
 	setSignalMask(signals.threadMask)
 }
 
@@ -115,7 +117,9 @@ func handleSignal(signal uint32, info, context uintptr) {
 		handleFault(mp, context)
 		return
 	}
-	if signals.wanted.Load()&bit != 0 {
+	if signal == signalSharedCall {
+		mp.makeSharedCall()
+	} else if signals.wanted.Load()&bit != 0 {
 		signals.pending.Or(bit)
 		atomic.AddUint32(&signals.arrived, 1)
 		systemCall(sysFutex, uintptr(unsafe.Pointer(&signals.arrived)), 129, 1, 0, 0, 0)
@@ -146,6 +150,8 @@ func interrupt(mp *m, context uintptr) {
 	thread := gp.thread
 	gp.thread, gp.limit, mp.interruptedAt = mp, gp.runtimeLimit, context
 	mp.requeue(gp)
+	// The handler blocks all signals, but a call for all threads must reach this one while it waits.
+	setSignalMask(^uint64(1 << (signalSharedCall - 1)))
 	mp.waitForOwnTurn()
 	mp.p.turns++
 	gp.thread, gp.cache, mp.current, mp.interruptedAt = thread, &mp.p.cache, gp, 0

@@ -29,6 +29,7 @@ func boot(stack uintptr) {
 	mp := getg().m
 	processID = systemCall(sysGetpid, 0, 0, 0, 0, 0, 0)
 	mp.id = processID
+	mp.enlist()
 	initRandom()
 	initHeap()
 	setProcessors(1)

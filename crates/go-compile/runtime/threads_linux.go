@@ -35,6 +35,9 @@ type m struct {
 	signalMask    uint64
 	faultAddress  uintptr
 	faultSignal   uint32
+	older         *m
+	// The number of the last call for all threads that it has made.
+	sharedCalls uint32
 }
 
 const (
@@ -46,7 +49,8 @@ const (
 )
 
 var threads struct {
-	count atomic.Int32
+	count  atomic.Int32
+	newest atomic.Pointer[m]
 	// It is zero until the program sets it.
 	most int
 }
@@ -104,10 +108,18 @@ func startThread(main func(uintptr), argument uintptr, pp *p) {
 	mp.main, mp.argument, mp.p, mp.isSearching, mp.random.cheap = main, argument, pp, pp != nil, cheapRandom()
 	// No signal may arrive before the thread has a stack for them.
 	old := setSignalMask(^uint64(0))
+	mp.sharedCalls = getg().m.sharedCalls
+	mp.enlist()
 	result := stubClone(sharesAll, mp.g0.stackTop, &mp.g0, abi.FuncPCABIInternal(threadMain))
 	if setSignalMask(old); failed(result) {
 		print("runtime: failed to create new OS thread (errno=", -result, ")\n")
 		throw("newosproc")
+	}
+}
+
+func (mp *m) enlist() {
+	for mp.older = threads.newest.Load(); !threads.newest.CompareAndSwap(mp.older, mp); {
+		mp.older = threads.newest.Load()
 	}
 }
 

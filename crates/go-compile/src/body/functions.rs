@@ -72,6 +72,7 @@ impl<'p> Body<'_, 'p> {
         let parameters = types.iter().map(parameter).collect();
         let room = |&ty: &Type| if self.world.shapes.of(ty).leaves().is_none() { given.next() } else { None };
         self.results.rooms = self.store.list(results).iter().map(room).collect();
+        self.traits.rooms = self.results.rooms.iter().flatten().count();
         parameters
     }
 

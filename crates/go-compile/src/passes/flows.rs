@@ -21,7 +21,7 @@ const HEAP: usize = 0;
 #[derive(Clone, PartialEq)]
 pub struct Leaks {
     pub heap: Depth,
-    /// With the index of each result.
+    /// With the index of each result. Those of parameters follow, for the ones that are room for a result.
     pub results: SmallVec<[(u32, Depth); 2]>,
 }
 
@@ -48,7 +48,7 @@ struct Object {
 struct Graph<'a> {
     func: &'a Function,
     notes: FxHashMap<Value, Note>,
-    /// The heap is node zero, and the results, the values and the objects follow.
+    /// The heap is node zero, and the results, the rooms for results, the values and the objects follow.
     first_value: usize,
     objects: Vec<Object>,
     object_at: FxHashMap<Value, usize>,
@@ -56,10 +56,16 @@ struct Graph<'a> {
 }
 
 pub fn analyze(func: &Function, traits: &Traits, summaries: &Table<Symbol, Option<Vec<Leaks>>>) -> Outcome {
-    let (notes, first_value, cfg) =
-        (traits.notes.iter().copied().collect(), 1 + func.signature.results.len(), Cfg::new(func));
+    let (notes, first_value, cfg) = (
+        traits.notes.iter().copied().collect(),
+        1 + func.signature.results.len() + func.signature.params.len(),
+        Cfg::new(func),
+    );
     let mut graph =
         Graph { func, notes, first_value, objects: Vec::new(), object_at: FxHashMap::default(), edges: Vec::new() };
+    let first_room = func.signature.params.len() - traits.rooms;
+    let rooms = func[Function::ENTRY].params.iter().enumerate().skip(first_room);
+    graph.object_at.extend(rooms.map(|(index, &room)| (room, 1 + func.signature.results.len() + index)));
     for &block in cfg.order() {
         func[block].insts.iter().for_each(|&value| graph.add_instruction(block, value, summaries));
         for edge in &func[block].edges {
@@ -69,7 +75,7 @@ pub fn analyze(func: &Function, traits: &Traits, summaries: &Table<Symbol, Optio
                 .for_each(|(&arg, &param)| graph.flow(graph.node(param), arg, 0));
         }
     }
-    graph.solve(&cfg, func[Function::ENTRY].params.iter().chain(&traits.captured))
+    graph.solve(&cfg, first_room, func[Function::ENTRY].params.iter().chain(&traits.captured))
 }
 
 impl Graph<'_> {
@@ -160,7 +166,16 @@ impl Graph<'_> {
     fn add_call(&mut self, call: Value, summaries: &Table<Symbol, Option<Vec<Leaks>>>) {
         let operands = self.func.operands(call);
         match (self.notes.get(&call).copied(), self.summary(call, summaries)) {
-            (_, Some(summary)) => operands.iter().zip(summary).for_each(|(&it, leaks)| self.flow(HEAP, it, leaks.heap)),
+            (_, Some(summary)) => {
+                let results = self.func.call_site(call).signature.results.len();
+                for (&operand, leaks) in operands.iter().zip(summary) {
+                    self.flow(HEAP, operand, leaks.heap);
+                    for &(index, depth) in leaks.results.iter().filter(|result| result.0 as usize >= results) {
+                        let target = self.target_of(operands[index as usize - results]);
+                        self.flow(target, operand, depth);
+                    }
+                }
+            }
             (None | Some(Note::Opaque | Note::Invoke(..)), _) => operands.iter().for_each(|&it| self.flow(HEAP, it, 0)),
             (Some(Note::Leak(depth)), _) => operands.iter().for_each(|&it| self.flow(HEAP, it, depth)),
             (Some(Note::Copy), _) => {
@@ -178,7 +193,7 @@ impl Graph<'_> {
         }
     }
 
-    fn solve<'v>(self, cfg: &Cfg, params: impl Iterator<Item = &'v Value> + Clone) -> Outcome {
+    fn solve<'v>(self, cfg: &Cfg, first_room: usize, params: impl Iterator<Item = &'v Value> + Clone) -> Outcome {
         let count = self.first_object() + self.objects.len();
         let mut walk = Walk {
             sources: Groups::new(count, self.edges.iter().copied()),
@@ -187,7 +202,9 @@ impl Graph<'_> {
         };
         let (first_object, mut escapes) = (self.first_object(), vec![false; self.objects.len()]);
         let mut summary = vec![Leaks::default(); params.clone().count()];
-        for (index, _) in self.func.signature.results.iter().enumerate().filter(|result| *result.1 == Machine::Ref) {
+        let (results, first_param) = (&self.func.signature.results, self.func.signature.results.len());
+        let rooms = first_param + first_room..first_param + self.func.signature.params.len();
+        for index in (0..results.len()).filter(|&index| results[index] == Machine::Ref).chain(rooms) {
             walk.run([1 + index], |object| escapes[object - first_object] = true);
             for (leaks, &param) in summary.iter_mut().zip(params.clone()) {
                 leaks.results.extend(Some((index as u32, walk.depths[self.node(param)])).filter(|it| it.1 != NEVER));

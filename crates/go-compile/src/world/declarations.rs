@@ -124,10 +124,14 @@ impl<'p> Declarations<'p> {
     }
 
     /// The one with an initial value is the definition.
-    fn link_variable(&mut self, local: Object, other: &[&str]) {
+    fn link_variable(&mut self, local: Object, other: &[&'p str]) {
         self.shared_variables.insert(local);
         let is_other = |&it: &Object| it != local && self.program.store.object(it).kind == ObjectKind::Global;
-        let Some(other) = other.first().and_then(|name| self.find(name)).filter(is_other) else { return };
+        let Some(&name) = other.first() else { return };
+        let Some(other) = self.find(name).filter(is_other) else {
+            // A name in another package may only be the one under which this variable is offered.
+            return self.link_names.extend(name.starts_with("runtime.").then_some((local, name)));
+        };
         let source = Source::of(self.program, local, Type::UNIT);
         let has_value = source.tree.specs(Token::Var).any(|spec| {
             matches!(source.tree.kind(spec), Kind::ValueSpec { names, values, .. }

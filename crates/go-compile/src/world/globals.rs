@@ -89,7 +89,12 @@ impl<'p> World<'p> {
             if world.shapes.of(world.store.type_of(object)).size == 0 {
                 return world.runtime_global("zerobase");
             }
-            let symbol = world.reserve(object_name(world.program, object));
+            let name = object_name(world.program, object);
+            if let Some(linked) = world.declarations.link_name(object).filter(|&linked| linked != name) {
+                let message = format!("{name} is linked to {linked}, which aloop's runtime does not have");
+                world.refuse_declaration(object, message);
+            }
+            let symbol = world.reserve(name);
             world.globals.undefined.push((object, symbol));
             symbol
         })

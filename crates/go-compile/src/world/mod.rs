@@ -78,6 +78,8 @@ pub struct Traits {
     /// Tracebacks leave it out.
     pub is_hidden: bool,
     pub notes: Vec<(Value, Note)>,
+    /// How many of its last parameters are room for results.
+    pub rooms: usize,
     /// The heads of the loops that count nothing, and so may wait for long in each round.
     pub open_loops: Vec<Block>,
     /// The loads of the references that its closure holds, which count as further parameters.
@@ -303,9 +305,9 @@ impl<'p> World<'p> {
         })
     }
 
-    pub fn refuse_declaration(&mut self, function: Object, message: String) {
-        let node = self.store.object(function).node.unwrap_or(self.declarations.function(function).function);
-        self.refuse(&Source::of(self.program, function, Type::UNIT), node, message);
+    pub fn refuse_declaration(&mut self, object: Object, message: String) {
+        let node = self.store.object(object).node.unwrap_or_else(|| self.declarations.function(object).function);
+        self.refuse(&Source::of(self.program, object, Type::UNIT), node, message);
     }
 
     pub fn refuse(&mut self, source: &Source<'p>, node: Node, message: String) {

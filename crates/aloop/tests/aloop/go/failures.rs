@@ -82,9 +82,14 @@ fn refusal(source: &str, flags: &str) -> Option<Output> {
 #[test]
 fn what_cannot_be_compiled_is_named() {
     let wasm = "--target wasm32-wasip1";
-    let cases: [(&str, &str, &[&str]); 7] = [
+    let cases: [(&str, &str, &[&str]); 8] = [
         ("import \"C\"\nfunc main() {}", "", &["main.go:2:", "cgo"]),
         ("func fast() int\nfunc main() { fast() }", "", &["main.go:2:6: main.fast has no body in Go", "--tags purego"]),
+        (
+            "import _ \"unsafe\"\n//go:linkname all runtime.allm\nvar all uintptr\nfunc main() { println(all) }",
+            "",
+            &["main.go:4:5: main.all is linked to runtime.allm"],
+        ),
         ("func other() {}", "", &["function main is undeclared"]),
         ("func main() {}", "--emit shared", &["only built as an executable"]),
         (

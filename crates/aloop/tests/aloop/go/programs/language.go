@@ -74,6 +74,14 @@ type wide struct {
 }
 
 //go:noinline
+func both(a, b *int) [2]*int { own := *a + *b; return [2]*int{a, &own} }
+
+// A pointer that comes back in an array must outlive this call.
+//
+//go:noinline
+func escaping() [2]*int { a, b := 3, 4; return both(&a, &b) }
+
+//go:noinline
 func reset(w *wide) { *w = wide{} }
 
 func main() {
@@ -103,6 +111,10 @@ func main() {
 	reset(w)
 	least, minusOne, far := -1<<63, -1, uint(70)
 	println(w.words[39], w.next == nil, least/minusOne, least%minusOne, least>>far, 1<<far == least)
+
+	pair := escaping()
+	*escaping()[0] = 9
+	println(*pair[0], *pair[1])
 
 	var nothing *square
 	list, zero := []int{1, 2, 3}, 0
