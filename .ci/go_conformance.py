@@ -69,7 +69,7 @@ def library(aloop: str, way: str) -> list[str]:
     for package in packages.split():
         command = [aloop, "test", "-short", *options, package]
         report = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True, errors="replace").stdout
-        print(*re.findall(r"^(?:ok|FAIL)\s+\S+\t.*", report, re.MULTILINE), flush=True)
+        print(*re.findall(r"^(?:ok  \t|FAIL\t|--- FAIL).*", report, re.MULTILINE), sep="\n", flush=True)
         failed |= {f"{package}.{name}" for name in re.findall(r"^--- FAIL: (\S+)", report, re.MULTILINE)}
         # A crash ends the run before this line, and hides the tests after it.
         if not re.search(r"^(ok  \t.*|FAIL\nFAIL\t.*\ds)$", report, re.MULTILINE):
