@@ -76,6 +76,8 @@ pub struct Type {
     /// The value only orders ops.
     pub is_control: bool,
     pub quantization: Option<Arc<Quantization>>,
+    /// What a resource or a variant holds.
+    pub held: Option<Arc<Type>>,
 }
 
 /// An element `q` stands for `scale * (q - zero_point)`.

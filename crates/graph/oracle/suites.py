@@ -5,7 +5,7 @@
 targets   Each timed case is right on x86-64, on arm64 and as WebAssembly. With --all, every case is.
 size      Each timed case's object has at most 150 KiB besides its weights.
 convert   Each GraphDef passes as MLIR, and as the GraphDef that is made from that, with structured loops and with
-          frames. TensorFlow gives the expected results for both GraphDefs.
+          frames. TensorFlow verifies the MLIR, and gives the expected results for the GraphDef.
 """
 
 import argparse
@@ -45,6 +45,7 @@ def check_conversion(aloop: str, case: Case, passes: str, scratch: Path) -> None
     for model in (text, graph):
         case.check(aloop, scratch, model)
     try:
+        tf.mlir.experimental.run_pass_pipeline(text.read_text(), "")
         results = evaluate(graph.read_bytes(), case.fetches, [load(run.inputs) for run in case.runs])
     except (tf.errors.OpError, ValueError, TypeError) as error:
         raise Failure(f"TensorFlow refuses it: {str(error)[:600]}") from None

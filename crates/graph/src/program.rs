@@ -237,6 +237,12 @@ impl Program {
         if let Statement::Once(_, statements) = statement {
             statements.iter().try_for_each(|inner| self.write_statement(out, inner, indent + 4))?;
         }
-        statement.blocks().into_iter().try_for_each(|block| self.write_block(out, block, indent + 4))
+        statement.blocks().into_iter().enumerate().try_for_each(|(index, block)| {
+            match statement {
+                Statement::Loop { .. } => writeln!(out, "{:indent$}  {}:", "", ["while", "do"][index]),
+                _ => writeln!(out, "{:indent$}  case {index}:", ""),
+            }?;
+            self.write_block(out, block, indent + 4)
+        })
     }
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::parser::Parser;
-use super::scanner::hex_byte;
+use super::scanner::{Scanner, hex_byte};
 use crate::graphdef::read_tensor_text;
 use crate::ir::{Attr, Attrs, Quantization, Type};
 use crate::{Array, DType, Result, error};
 
 const MAX_RANK: usize = 254;
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     pub fn ty(&mut self) -> Result<Type> {
         self.nested(|this| {
             if !this.text.eat_word("tensor") {
@@ -58,10 +58,21 @@ impl Parser<'_> {
             ("!tf_executor.control" | "!tf_executor.token", ..) => Ok(Type::control()),
             ("none", ..) => Ok(Type::default()),
             ("index", ..) => Ok(Type::of(DType::I64)),
+            (_, Some(dtype @ (DType::Resource | DType::Variant)), _) if parameters.len() > 2 => {
+                Ok(Type { held: self.type_in(&parameters[1..]).map(Arc::new), ..Type::of(dtype) })
+            }
             (_, Some(dtype), _) => Ok(Type::of(dtype)),
             (_, _, Some(dtype)) => Ok(Type { is_ref: true, ..Type::of(dtype) }),
             _ => Err(error!("the type {name} is not supported").at(position)),
         }
+    }
+
+    /// The type that some text starts with. What a resource holds is only a hint, so it need not be supported.
+    fn type_in(&mut self, text: &'a str) -> Option<Type> {
+        let outer = std::mem::replace(&mut self.text, Scanner::new(text, 1));
+        let ty = self.ty().ok();
+        self.text = outer;
+        ty
     }
 
     /// As in `<i8<-127:127>:f32:0, {0.5:1, 0.25}>`.

@@ -16,6 +16,7 @@ pub(super) fn normalize(module: &mut Module, op: Op, ops: &mut Vec<Op>) -> Resul
 fn rewrite(module: &mut Module, mut op: Op, ops: &mut Vec<Op>) -> Result<()> {
     let (operands, results, regions) = (op.operands.clone(), op.results.clone(), std::mem::take(&mut op.regions));
     let plain = |kind: &str| Op::new(kind, operands.clone(), results.clone());
+    state_what_is_held(module, &mut op);
     let new = match (&*op.kind, regions.len()) {
         ("func.call", _) => plain(CALL).with("f", Attr::Function(op.function("callee")?.into())),
         ("tf_device.cluster_func" | "tf_device.launch_func", _) => {
@@ -68,6 +69,18 @@ fn rewrite(module: &mut Module, mut op: Op, ops: &mut Vec<Op>) -> Result<()> {
     };
     ops.push(new.instead_of(&op));
     Ok(())
+}
+
+/// MLIR leaves these attributes to the type of the result.
+fn state_what_is_held(module: &Module, op: &mut Op) {
+    let Some(held) = op.results.first().and_then(|&result| module.ty(result).held.as_deref()) else { return };
+    let ty = Attr::Type(Type { dtype: held.dtype, ..Type::default() });
+    let attrs = match op.short_kind() {
+        "VarHandleOp" => vec![("dtype", ty), ("shape", Attr::Shape(held.shape.clone()))],
+        "TensorListReserve" | "EmptyTensorList" => vec![("element_dtype", ty)],
+        _ => Vec::new(),
+    };
+    attrs.into_iter().for_each(|(name, attr)| _ = op.attrs.entry(name.into()).or_insert(attr));
 }
 
 fn inline(regions: Vec<Region>, results: &[Value], ops: &mut Vec<Op>) -> Result<()> {

@@ -8,6 +8,7 @@ mod dialects;
 mod parser;
 mod print;
 mod scanner;
+mod strict;
 mod variables;
 
 pub use self::custom::LITERAL;

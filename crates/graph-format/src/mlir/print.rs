@@ -13,6 +13,7 @@ use crate::{Array, DType, Loops, Model, Result};
 const MAX_SPELLED_ELEMENTS: usize = 64;
 
 pub(crate) fn print(model: &Model, loops: Loops) -> Result<String> {
+    let model = &super::strict::completed(model);
     let (module, entry) = match loops {
         Loops::Structured => (model.module.clone(), model.entry.clone()),
         Loops::Frames => {
@@ -51,6 +52,7 @@ fn executor_graph(module: &mut Module, graph: Graph) -> Region {
         let operands = [&op.operands[..], &node.after].concat();
         ops.push(match op.short_kind() {
             "NextIteration" => {
+                module.types[results[0].0 as usize] = module.ty(operands[0]).clone();
                 let link = module.value(Type { dtype: Some(DType::Resource), ..Type::control() });
                 sources.push(Op::new("tf_executor.NextIteration.Source", vec![], vec![results[0], link, node.token]));
                 Op::new("tf_executor.NextIteration.Sink", [vec![link], operands].concat(), Vec::new())
@@ -195,7 +197,9 @@ fn nested(shape: &[usize], next: &mut impl FnMut() -> String) -> String {
 
 fn element_type(ty: &Type) -> String {
     let name = ty.dtype.map_or("none", DType::mlir);
-    let Some(quantization) = &ty.quantization else { return name.into() };
+    let Some(quantization) = &ty.quantization else {
+        return ty.held.as_ref().map_or(name.into(), |held| format!("{name}<{held}>"));
+    };
     let pairs = quantization.scales.iter().zip(&quantization.zero_points);
     let pairs = joined(
         pairs.map(|(scale, zero)| format!("{}:{zero}", element(&Array::scalar(DType::F64, scale.to_bits() as i64), 0))),
