@@ -24,6 +24,7 @@ def evaluate(graph_def: bytes, fetches: list[str], input_sets: list[Arrays]) -> 
     results = []
     for inputs in input_sets:
         with v1.Session(graph=graph, config=config) as session:
-            feeds = {key if ":" in key else key + ":0": array for key, array in inputs.items()}
+            # TensorFlow may share an array's memory, and some ops write in place.
+            feeds = {key if ":" in key else key + ":0": array.copy() for key, array in inputs.items()}
             results.append(session.run({key: key if ":" in key else key + ":0" for key in fetches}, feeds))
     return results
