@@ -7,13 +7,13 @@ use crate::body::MEMORY;
 /// The runtime takes a fault below this address for a nil pointer.
 const UNMAPPED_BYTES: i32 = 4096;
 
-/// For WebAssembly. Unless `keeps_lines`, a function's tests share one call of `failure`.
-pub fn as_branches(func: &mut Function, failure: &CallSite, keeps_lines: bool) {
+/// For WebAssembly. Unless `keeps_lines`, a function's traps with one code share one call of `failure`.
+pub fn as_branches(func: &mut Function, code: TrapCode, failure: &CallSite, keeps_lines: bool) {
     let mut shared = None;
     for mut block in func.blocks.keys() {
         let (insts, edges) = (std::mem::take(&mut func[block].insts), std::mem::take(&mut func[block].edges));
         for value in insts {
-            if func[value].op != Op::TrapIf || func[value].trap_code() != TrapCode::NullReference {
+            if func[value].op != Op::TrapIf || func[value].trap_code() != code {
                 func[block].insts.push(value);
                 continue;
             }
@@ -28,8 +28,7 @@ pub fn as_branches(func: &mut Function, failure: &CallSite, keeps_lines: bool) {
             (shared, block) = (Some(failed), next);
         }
         // The optimizer has found that a pointer is always nil.
-        if let Some(&last) = func[block].insts.last().filter(|&&last| func[last] == Inst::trap(TrapCode::NullReference))
-        {
+        if let Some(&last) = func[block].insts.last().filter(|&&last| func[last] == Inst::trap(code)) {
             func[block].insts.pop();
             let mut cursor = Cursor { position: func.position(last), func, block };
             cursor.call(failure.clone(), &[]);

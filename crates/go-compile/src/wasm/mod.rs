@@ -17,7 +17,8 @@ use aloop_codegen::wasm::Settings;
 use aloop_go::types::Type;
 use aloop_ir::analysis::Cfg;
 use aloop_ir::{
-    Definition, Function, Handle, InlinedCall, Position, Signature, Symbol, Table, Timings, Type as Machine,
+    CallSite, Callee, Cursor, Definition, Function, Handle, InlinedCall, Inst, Op, Position, Signature, Symbol, Table,
+    Timings, TrapCode, Type as Machine,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -62,6 +63,7 @@ pub fn emit(
     compile::check_wasm_request(kind, options)?;
     let facts = facts::define(&mut world, kind, options);
     let (frames, nil_failure) = (Frames::new(&mut world), world.runtime_call("panicNil"));
+    let stub = world.reached("reflect.embeddedIfaceMethStub").map(|it| (it, world.signature(it)));
     let masks = compile::for_each_optimized(
         &mut world.module,
         Target::Wasm32Wasip1,
@@ -69,7 +71,8 @@ pub fn emit(
         timings,
         || (),
         |symbol, func, (), _| {
-            nil_checks::as_branches(func, &nil_failure, options.debug);
+            nil_checks::as_branches(func, TrapCode::NullReference, &nil_failure, options.debug);
+            stub.iter().for_each(|stub| guard_indirect_calls(func, stub));
             Ok(frames.move_slots(func, symbol.0, lands(func, Cfg::new(func).order())).long_mask())
         },
     )?;
@@ -122,6 +125,24 @@ pub fn emit(
         (item.bytes, item.user) = (bytes, item.user.or(Some(symbol.index())));
     }
     Ok(Built { bytes, items, places: Vec::new() })
+}
+
+/// `reflect.StructOf` puts one function that panics in the place of methods of any signature, where an engine would trap.
+fn guard_indirect_calls(func: &mut Function, (stub, signature): &(Symbol, Arc<Signature>)) {
+    for block in func.blocks.keys() {
+        for value in std::mem::take(&mut func[block].insts) {
+            let mut cursor = Cursor { position: func.position(value), func, block };
+            if cursor.func[value].op == Op::Call && cursor.func.call_site(value).callee == Callee::Indirect {
+                let code = *cursor.func.operands(value).last().expect("the address is an operand");
+                let address = cursor.func.symbol_address(*stub);
+                let is_stub = cursor.binary(Op::Eq, code, address);
+                cursor.push(Inst::trap_if(is_stub, TrapCode::SignatureMismatch));
+            }
+            cursor.keep(value);
+        }
+    }
+    let failure = CallSite::new(Callee::Direct(*stub), signature.clone());
+    nil_checks::as_branches(func, TrapCode::SignatureMismatch, &failure, false);
 }
 
 /// One for each signature that a function which may be resumed has.
