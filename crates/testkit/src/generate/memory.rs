@@ -46,6 +46,7 @@ impl Generator<'_> {
         let context = self.builder.func.context();
         let offset = self.pick(&[0, 0, 0, 4, 8, 1, 2, 16]);
         match if self.has_context() { self.rng.u8(..12) } else { 0 } {
+            0 if self.one_in(3) => self.through_reference(offset),
             0 => Place { address: self.builder.func.slot_address(self.scratch), offset, access: Access::new(SCRATCH) },
             1..=3 => {
                 let global = self.rng.u8(..4);
@@ -63,6 +64,18 @@ impl Generator<'_> {
             }
             _ => Place { address: self.echo(Self::heap_address), offset, access: IN_HEAP },
         }
+    }
+
+    /// A place in the scratch slot, which is reached in two steps from a reference.
+    fn through_reference(&mut self, offset: i32) -> Place {
+        let start = self.builder.func.slot_address(self.scratch);
+        let mut address = self.builder.convert(Op::Bitcast, Type::Ref, start);
+        for _ in 0..2 {
+            let distance = if self.one_in(2) { self.literal(I64) } else { self.expression(I64, 0) };
+            let distance = self.builder.binary_constant(Op::And, distance, 7);
+            address = self.builder.push(Inst::new(Op::Offset, Type::Ref, &[address, distance]));
+        }
+        Place { address, offset: offset.min(2), access: Access::new(SCRATCH) }
     }
 
     /// An access that is safe only after its check.

@@ -17,7 +17,7 @@ use crate::{compile, files, go, ir_input, model};
 
 #[derive(clap::Args)]
 pub struct Build {
-    /// A WebAssembly module, binary or text, IR text, or a Go file or folder
+    /// A WebAssembly module, binary or text, IR text, a model, or a Go file or folder
     file: PathBuf,
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "OUT")]

@@ -25,9 +25,9 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "aloop", version)]
 enum Command {
-    /// Compile a WebAssembly module, Go or IR text and run it
+    /// Compile a WebAssembly module, Go, a TensorFlow graph, MLIR or IR text and run it
     Run(run::Run),
-    /// Compile a WebAssembly module, Go or IR text to an executable or another file
+    /// Compile a WebAssembly module, Go, a TensorFlow graph, MLIR or IR text to an executable or another file
     Build(build::Build),
     /// Write a TensorFlow graph or MLIR in another format
     Convert(model::convert::Convert),

@@ -42,7 +42,7 @@ pub struct Run {
     /// Describe the source lines and variables of IR text or Go to a debugger
     #[arg(short = 'g')]
     debug: bool,
-    /// A module, a precompiled one, IR text, or a Go file or folder. All words after it are the program's
+    /// A module, a precompiled one, IR text, a model, or a Go file or folder. A program gets all words after it
     #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
     words: Vec<OsString>,
     #[command(flatten)]
@@ -53,7 +53,7 @@ pub struct Run {
     #[command(flatten)]
     go: go::build::GoFlags,
     #[command(flatten)]
-    model: model::run::Flags,
+    model: model::run::ModelFlags,
 }
 
 fn seconds(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
@@ -126,8 +126,7 @@ impl Run {
     fn run_ir(&self, source: &[u8]) -> Result<Vec<Value>, Failure> {
         self.allow_native_code("IR text")?;
         if self.has_sandbox_flags() {
-            let problem =
-                "--dir, --env, --timeout, --max-memory and --perf-map are for WebAssembly, and this is IR text";
+            let problem = format_args!("{SANDBOX_FLAGS} are for WebAssembly, and this is IR text");
             return Err(Failure::about(self.file(), problem));
         }
         let mut options = self.flags.options();

@@ -13,7 +13,7 @@ use crate::{compile, files};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "TensorFlow graphs and MLIR")]
-pub struct Flags {
+pub struct ModelFlags {
     /// An .npz file with an array for each input [default: list the inputs and outputs]
     #[arg(long, value_name = "FILE")]
     inputs: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Flags {
     choice: Choice,
 }
 
-impl Flags {
+impl ModelFlags {
     /// Refuses these options for a file of another kind.
     pub fn refuse(&self, path: &Path) -> Result<(), Failure> {
         self.choice.refuse(path)?;
@@ -49,7 +49,7 @@ struct Run {
     #[arg(long)]
     timings: bool,
     #[command(flatten)]
-    flags: Flags,
+    flags: ModelFlags,
     #[command(flatten)]
     compiling: compile::Flags,
 }
